@@ -1,0 +1,40 @@
+"""Find the public data sets named by ``SKSEQBIO_DATA``, and unpack them outside the project."""
+
+import os
+import tarfile
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+
+
+def data_file(name: str) -> Path:
+    """The path of one archive in the data folder."""
+    folder = os.environ.get("SKSEQBIO_DATA")
+    if not folder or not (Path(folder) / name).is_file():
+        raise FileNotFoundError(f"{name} is needed: set SKSEQBIO_DATA to the folder that holds it.")
+    return Path(folder) / name
+
+
+def unpacked(name: str) -> Path:
+    """The folder that ``name.tar.gz`` holds, unpacked once into the user's cache."""
+    archive = data_file(f"{name}.tar.gz")
+    cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "skseqbio"
+    home = cache / f"{name}-{archive.stat().st_size}"
+    home.mkdir(parents=True, exist_ok=True)
+    with FileLock(home / "lock"):
+        if not (home / name).exists():
+            with tempfile.TemporaryDirectory(dir=home) as staging, tarfile.open(archive) as tar:
+                tar.extractall(staging, filter="data")
+                (Path(staging) / name).rename(home / name)
+    return home / name
+
+
+def sequence_split(name: str) -> tuple[list, np.ndarray, list, np.ndarray]:
+    """``X_train, y_train, X_test, y_test`` of a set of plain sequences, as published."""
+    with np.load(data_file(f"{name}.npz")) as arrays:
+        sequences = np.split(arrays["frames"], np.cumsum(arrays["lengths"])[:-1])
+        labels, is_train = arrays["labels"], arrays["is_train"]
+    train, test = np.flatnonzero(is_train), np.flatnonzero(~is_train)
+    return [sequences[i] for i in train], labels[train], [sequences[i] for i in test], labels[test]

@@ -1,0 +1,235 @@
+"""What a sample is, and all validation of ``X``.
+
+``X[i]`` is always one whole sample: a walk, a face, patches, a sequence, or a dict of streams.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.utils import check_array
+
+Sequences = list[NDArray[np.float64]]
+Streams = dict[str, Sequences]
+
+#: The name under which a plain sequence counts as one stream.
+ONLY_STREAM = "sequence"
+
+_SEQUENCE_LAYOUT = "Each sample must have shape (n_frames, n_features)."
+
+
+def as_samples(X: Any) -> list[Any]:
+    """List the samples of ``X`` without reading or copying them."""
+    if sparse.issparse(X):
+        raise TypeError("X is sparse, which is not supported. Pass a list of dense samples.")
+    if hasattr(X, "columns") or (hasattr(X, "__array__") and not isinstance(X, Iterable)):
+        X = np.asarray(X)
+    if isinstance(X, Mapping | str | bytes) or not isinstance(X, Iterable):
+        raise TypeError(
+            f"X must be a list of samples, but is a {type(X).__name__}. "
+            "For a single sample, pass [sample]."
+        )
+    samples = list(X)
+    if not samples:
+        raise ValueError("X holds no samples. At least one is required.")
+    return samples
+
+
+def as_walk(sample: Any, index: int) -> NDArray[Any]:
+    """Read ``X[index]`` as frames of shape (n_frames, height, width), keeping the dtype.
+
+    Colour frames are reduced to their brightest colour channel; alpha is ignored.
+    """
+    layout = "A walk must have shape (n_frames, height, width). For one walk, pass [walk]."
+    walk = _as_finite_array(sample, f"X[{index}]", layout)
+    if walk.ndim == 4 and walk.shape[-1] <= 4:
+        walk = walk[..., : 3 if walk.shape[-1] >= 3 else 1].max(axis=-1)
+    if walk.ndim != 3:
+        raise ValueError(f"X[{index}] has shape {walk.shape}. {layout}")
+    return walk
+
+
+def as_face(sample: Any, index: int) -> NDArray[Any]:
+    """Read ``X[index]`` as one image, grey or with up to four channels, keeping the dtype."""
+    layout = (
+        "A face must have shape (height, width) or (height, width, channels). "
+        "For one face, pass [face]."
+    )
+    face = _as_finite_array(sample, f"X[{index}]", layout)
+    if face.ndim != 2 and not (face.ndim == 3 and face.shape[-1] <= 4):
+        raise ValueError(f"X[{index}] has shape {face.shape}. {layout}")
+    return face
+
+
+def as_patches(sample: Any, index: int) -> NDArray[Any]:
+    """Read ``X[index]`` as square patches of shape (n_frames, size, size)."""
+    layout = (
+        "Patches must have shape (n_frames, size, size), as SaliencyScanpath and RasterScan give."
+    )
+    patches = _as_finite_array(sample, f"X[{index}]", layout)
+    if patches.ndim != 3 or patches.shape[1] != patches.shape[2]:
+        raise ValueError(f"X[{index}] has shape {patches.shape}. {layout}")
+    return patches
+
+
+def is_table(X: Any) -> bool:
+    """Whether ``X`` is an array of plain numbers, to be read as one univariate series a row."""
+    if sparse.issparse(X):
+        return True
+    if not hasattr(X, "__array__"):
+        return False
+    array = np.asarray(X)
+    if array.ndim == 1 and array.dtype == object:
+        return array.size > 0 and np.isscalar(array[0])
+    return array.ndim <= 2
+
+
+def holds_streams(samples: list[Any]) -> bool:
+    """Whether the samples are dicts of streams."""
+    return isinstance(samples[0], Mapping)
+
+
+def split_streams(samples: list[Any], names: Iterable[str] | None = None) -> dict[str, list[Any]]:
+    """Turn a list of dicts into a dict of lists; plain samples make one stream.
+
+    ``names`` are the streams that a fitted estimator expects, in its order.
+    """
+    found = list(samples[0]) if holds_streams(samples) else [ONLY_STREAM]
+    expected = found if names is None else list(names)
+    if not expected:
+        raise ValueError("X[0] is an empty dict. A sample needs at least one stream.")
+    streams: dict[str, list[Any]] = {name: [] for name in expected}
+    for index, sample in enumerate(samples):
+        parts = sample if isinstance(sample, Mapping) else {ONLY_STREAM: sample}
+        if parts.keys() != streams.keys():
+            source = "X[0] is" if names is None else "the estimator was fitted on"
+            raise ValueError(
+                f"X[{index}] is {_describe(list(parts))}, but {source} {_describe(expected)}."
+            )
+        for name, part in parts.items():
+            streams[name].append(part)
+    return streams
+
+
+def merge_streams(streams: Mapping[str, list[Any]]) -> list[Any]:
+    """Undo `split_streams`."""
+    if list(streams) == [ONLY_STREAM]:
+        return streams[ONLY_STREAM]
+    return [dict(zip(streams, parts, strict=True)) for parts in zip(*streams.values(), strict=True)]
+
+
+def as_streams(X: Any, widths: Mapping[str, int] | None = None) -> Streams:
+    """Read ``X`` as named streams of float64 sequences, in which NaN means missing.
+
+    ``widths`` gives each stream's number of features, once an estimator is fitted.
+    """
+    if is_table(X):
+        X = check_array(X, dtype=np.float64, ensure_all_finite=False)
+    return {
+        name: _as_sequences(parts, name, None if widths is None else widths[name])
+        for name, parts in split_streams(as_samples(X), widths).items()
+    }
+
+
+def stream_widths(streams: Streams) -> dict[str, int]:
+    """Each stream's number of features."""
+    return {name: sequences[0].shape[1] for name, sequences in streams.items()}
+
+
+def check_equal_lengths(streams: Streams) -> None:
+    """Refuse samples whose streams do not run frame by frame together."""
+    for index, parts in enumerate(zip(*streams.values(), strict=True)):
+        if any(len(part) != len(parts[0]) for part in parts[1:]):
+            lengths = {name: len(part) for name, part in zip(streams, parts, strict=True)}
+            raise ValueError(
+                f"The streams of X[{index}] differ in length: {lengths}. "
+                "Only ParallelHMMClassifier fuses streams of different lengths."
+            )
+
+
+def concatenate_streams(streams: Streams) -> Sequences:
+    """Join each sample's streams side by side."""
+    if len(streams) == 1:
+        return next(iter(streams.values()))
+    check_equal_lengths(streams)
+    return [np.hstack(parts) for parts in zip(*streams.values(), strict=True)]
+
+
+def check_one_label_each(n_samples: int, n_labels: int, first_shape: tuple[int, ...]) -> None:
+    """Refuse labels that do not pair with the samples, as with concatenated frames."""
+    if n_samples != n_labels:
+        raise ValueError(
+            f"X and y have inconsistent numbers of samples: X holds {n_samples} (X[0] has shape "
+            f"{first_shape}) and y has shape ({n_labels},). X must be a list with one sequence of "
+            "shape (n_frames, n_features) for each label. If X is concatenated frames, pass "
+            "np.split(X, np.cumsum(lengths)[:-1])."
+        )
+
+
+def sample_name(index: int, stream: str = ONLY_STREAM) -> str:
+    """How messages refer to a sample, or to one of its streams."""
+    return f"X[{index}]" if stream == ONLY_STREAM else f"X[{index}][{stream!r}]"
+
+
+def _describe(names: list[str]) -> str:
+    return "a plain sequence" if names == [ONLY_STREAM] else f"a dict of the streams {names}"
+
+
+def _as_sequences(samples: list[Any], stream: str, fitted_width: int | None) -> Sequences:
+    sequences: Sequences = []
+    for index, sample in enumerate(samples):
+        name = sample_name(index, stream)
+        sequence = _as_array(sample, name, _SEQUENCE_LAYOUT).astype(np.float64, copy=False)
+        if sequence.ndim == 1:
+            sequence = sequence[:, None]
+        if sequence.ndim != 2:
+            advice = " Turn images into features first." if sequence.ndim > 2 else ""
+            raise ValueError(f"{name} has shape {sequence.shape}. {_SEQUENCE_LAYOUT}{advice}")
+        if np.isinf(sequence).any():
+            raise ValueError(f"{name} contains infinity. Use NaN for a missing value.")
+        sequences.append(sequence)
+        width = fitted_width or sequences[0].shape[1]
+        if sequence.shape[1] != width:
+            raise ValueError(_width_mismatch(sequences, stream, fitted_width))
+    return sequences
+
+
+def _width_mismatch(sequences: Sequences, stream: str, fitted_width: int | None) -> str:
+    shape, first = sequences[-1].shape, sequences[0].shape
+    if fitted_width is None:
+        expected = f"{sample_name(0, stream)} has {first[1]} (shape {first})"
+        transposed = shape[0] in first
+    else:
+        expected = f"the model was fitted on {fitted_width} (shape (n_frames, {fitted_width}))"
+        transposed = shape[0] == fitted_width
+    return (
+        f"{sample_name(len(sequences) - 1, stream)} has {shape[1]} features (shape {shape}), but "
+        f"{expected}. {_SEQUENCE_LAYOUT}" + (" It may be transposed." if transposed else "")
+    )
+
+
+def _as_array(sample: Any, name: str, layout: str) -> NDArray[Any]:
+    if isinstance(sample, Mapping):
+        raise ValueError(f"{name} is a dict of streams. {layout}")
+    if isinstance(sample, np.ma.MaskedArray):
+        sample = sample.astype(np.float64).filled(np.nan)
+    try:
+        array = np.asarray(sample)
+        if array.dtype.kind in "OUS":
+            array = array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} cannot be read as an array of numbers: {error}") from error
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"{name} has dtype {array.dtype}, but must hold real numbers.")
+    if array.size == 0:
+        raise ValueError(f"{name} is empty: it has shape {array.shape}. {layout}")
+    return array
+
+
+def _as_finite_array(sample: Any, name: str, layout: str) -> NDArray[Any]:
+    array = _as_array(sample, name, layout)
+    if array.dtype.kind == "f" and not np.isfinite(array).all():
+        raise ValueError(f"{name} contains NaN or infinity, which an image cannot hold.")
+    return array

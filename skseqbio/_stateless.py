@@ -1,0 +1,52 @@
+"""Steps that learn nothing, and so may run once for all folds."""
+
+from typing import Any, Self
+
+from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils import Tags, get_tags
+
+
+class StatelessTransformer(TransformerMixin, BaseEstimator):
+    """Base of transformers whose output for a sample depends on that sample alone."""
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Do nothing: there is nothing to learn."""
+        return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = False
+        tags.input_tags.two_d_array = False
+        tags.input_tags.three_d_array = True
+        return tags
+
+
+def is_stateless(step: Any) -> bool:
+    """Whether a transformer, or every step of a pipeline, says that it needs no fitting."""
+    if step is None or isinstance(step, str):
+        return True
+    if isinstance(step, Pipeline):
+        return all(is_stateless(inner) for _, inner in step.steps)
+    return isinstance(step, BaseEstimator) and not get_tags(step).requires_fit
+
+
+def split_stateless(estimator: Any) -> tuple[list[Any], Any]:
+    """Unfitted copies of an estimator's leading stateless steps, and of all that follows them."""
+    estimator = clone(estimator)
+    if not isinstance(estimator, Pipeline):
+        return [], estimator
+    steps = estimator.steps
+    count = next((i for i, (_, s) in enumerate(steps[:-1]) if not is_stateless(s)), len(steps) - 1)
+    head = [step for _, step in steps[:count] if step is not None and not isinstance(step, str)]
+    if count < len(steps) - 1:
+        return head, estimator[count:]
+    inner_head, rest = split_stateless(steps[-1][1])
+    return head + inner_head, rest
+
+
+def apply_stateless(steps: list[Any], X: Any) -> Any:
+    """Pass ``X`` through the steps that `split_stateless` set apart."""
+    for step in steps:
+        X = clone(step).fit_transform(X)
+    return X
