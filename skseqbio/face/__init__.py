@@ -1,1 +1,18 @@
-__all__: list[str] = []
+"""Faces as sequences: normalise, scan by saliency or in raster order, and code the windows."""
+
+from skseqbio.face.align import align_eyes
+from skseqbio.face.normalize import FaceNormalizer
+from skseqbio.face.patches import PatchDCT, PatchHaar, PatchPixels
+from skseqbio.face.saliency import saliency_map
+from skseqbio.face.scan import RasterScan, SaliencyScanpath
+
+__all__ = [
+    "FaceNormalizer",
+    "PatchDCT",
+    "PatchHaar",
+    "PatchPixels",
+    "RasterScan",
+    "SaliencyScanpath",
+    "align_eyes",
+    "saliency_map",
+]

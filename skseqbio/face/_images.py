@@ -1,0 +1,43 @@
+"""Greying and resizing, which the face steps share."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from skimage.color import rgb2gray
+
+from skseqbio._samples import as_face
+
+
+def as_grey(sample: Any, index: int) -> NDArray[np.float64]:
+    """Read ``X[index]`` as one grey image, on its own scale of values; alpha is ignored."""
+    face = as_face(sample, index)
+    if face.ndim == 2:
+        return face.astype(np.float64, copy=False)
+    if face.shape[2] < 3:
+        return face[..., 0].astype(np.float64)
+    return rgb2gray(face[..., :3].astype(np.float64))
+
+
+def check_size(size: Any) -> tuple[int, int]:
+    """Read a ``size`` parameter as (height, width)."""
+    sides = np.asarray(size)
+    if sides.shape != (2,) or sides.dtype.kind not in "iu" or sides.min() < 1:
+        raise ValueError(f"size must be (height, width), two positive integers, but is {size!r}.")
+    return int(size[0]), int(size[1])
+
+
+def resize(grey: NDArray[np.float64], size: tuple[int, int]) -> NDArray[np.float64]:
+    """Resize without aliasing."""
+    down, across = map(resampling_matrix, grey.shape, size)
+    return down @ grey @ across.T
+
+
+@lru_cache(maxsize=32)
+def resampling_matrix(n_in: int, n_out: int) -> NDArray[np.float64]:
+    """Linear interpolation along one axis, widened to average when shrinking: (n_out, n_in)."""
+    step = n_in / n_out
+    distances = np.abs((np.arange(n_out)[:, None] + 0.5) * step - (np.arange(n_in) + 0.5))
+    weights = np.maximum(1 - distances / max(step, 1), 0)
+    return weights / weights.sum(axis=1, keepdims=True)

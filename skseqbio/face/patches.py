@@ -1,0 +1,145 @@
+"""Code each window of a scan as a few numbers."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.fft import dct
+from sklearn.utils import check_scalar
+
+from skseqbio._samples import as_patches, as_samples
+from skseqbio._stateless import StatelessTransformer
+
+
+class _PatchCoder(StatelessTransformer):
+    """Codes plain patches, or the ``"what"`` stream of a scan with positions."""
+
+    def transform(self, X: Any) -> list[Any]:
+        """Turn each sample's patches into a sequence of feature vectors.
+
+        Parameters
+        ----------
+        X : list
+            Arrays of shape (n_frames, size, size), or dicts that hold one as ``"what"``.
+
+        Returns
+        -------
+        list
+            Arrays of shape (n_frames, n_features), or dicts that hold one as ``"what"`` beside
+            their other streams.
+        """
+        return [self._code_sample(sample, index) for index, sample in enumerate(as_samples(X))]
+
+    def _code_sample(self, sample: Any, index: int) -> Any:
+        if not isinstance(sample, Mapping):
+            return self._code(as_patches(sample, index).astype(np.float64, copy=False))
+        if "what" not in sample:
+            raise ValueError(
+                f"X[{index}] has the streams {list(sample)}, but its patches must be under 'what'."
+            )
+        return {**sample, "what": self._code_sample(sample["what"], index)}
+
+    def _code(self, patches: NDArray[np.float64]) -> NDArray[np.float64]:
+        raise NotImplementedError
+
+
+class PatchPixels(_PatchCoder):
+    """Code each patch as its grey levels, row by row."""
+
+    def _code(self, patches: NDArray[np.float64]) -> NDArray[np.float64]:
+        return patches.reshape(len(patches), -1).copy()
+
+
+class PatchDCT(_PatchCoder):
+    """Code each patch as its lowest spatial frequencies.
+
+    These are the first coefficients of the orthonormal two-dimensional DCT-II in JPEG's zig-zag
+    order, starting with the constant term.
+
+    Parameters
+    ----------
+    n_coefficients : int, default=15
+        How many to keep, at most the number of pixels in a patch.
+    """
+
+    def __init__(self, n_coefficients: int = 15):
+        self.n_coefficients = n_coefficients
+
+    def _code(self, patches: NDArray[np.float64]) -> NDArray[np.float64]:
+        size = patches.shape[1]
+        _check_n_coefficients(self.n_coefficients, size)
+        return patches.reshape(len(patches), -1) @ _zigzag_basis(size, self.n_coefficients)
+
+
+class PatchHaar(_PatchCoder):
+    """Code each patch as its largest Haar wavelet coefficients.
+
+    The decomposition is non-standard (rows and columns alternate) and goes down to a single
+    average. Coefficients are sorted by falling magnitude and keep their signs.
+
+    Nothing is padded. Where a level has an odd number of cells, the last waits for the next
+    level, and cells of unequal width are weighted by it. So a patch of any size has one
+    coefficient a pixel and keeps its energy, and a flat patch has one that is not zero. For a
+    power of two this is the usual Haar transform.
+
+    Parameters
+    ----------
+    n_coefficients : int, default=15
+        How many to keep, at most the number of pixels in a patch.
+    """
+
+    def __init__(self, n_coefficients: int = 15):
+        self.n_coefficients = n_coefficients
+
+    def _code(self, patches: NDArray[np.float64]) -> NDArray[np.float64]:
+        _check_n_coefficients(self.n_coefficients, patches.shape[1])
+        pyramid = patches.copy()
+        for level in _haar_levels(patches.shape[1]):
+            averages = pyramid[:, : len(level), : len(level)]
+            averages[...] = level @ averages @ level.T
+        coefficients = pyramid.reshape(len(patches), -1)
+        largest = np.argsort(-np.abs(coefficients), axis=1, kind="stable")
+        return np.take_along_axis(coefficients, largest[:, : self.n_coefficients], axis=1)
+
+
+def _check_n_coefficients(n_coefficients: int, size: int) -> None:
+    check_scalar(n_coefficients, "n_coefficients", Integral, min_val=1)
+    if n_coefficients > size**2:
+        raise ValueError(
+            f"n_coefficients={n_coefficients}, but a patch of {size}×{size} has only {size**2}. "
+            "Keep fewer, or use a larger window_size."
+        )
+
+
+@lru_cache(maxsize=16)
+def _zigzag_basis(size: int, n_coefficients: int) -> NDArray[np.float64]:
+    """The first DCT basis images as columns: (size², n_coefficients)."""
+    cosines = dct(np.eye(size), axis=0, norm="ortho")
+    rows, columns = np.divmod(np.arange(size**2), size)
+    diagonals = rows + columns
+    kept = np.lexsort([np.where(diagonals % 2, rows, columns), diagonals])[:n_coefficients]
+    images = np.einsum("ki,kj->ijk", cosines[rows[kept]], cosines[columns[kept]])
+    return np.ascontiguousarray(images.reshape(size**2, n_coefficients))
+
+
+@lru_cache(maxsize=16)
+def _haar_levels(size: int) -> list[NDArray[np.float64]]:
+    """For each level, the orthogonal matrix that turns cells into averages, then differences."""
+    levels = []
+    widths: NDArray[Any] = np.ones(size)
+    while (n_cells := len(widths)) > 1:
+        cells = np.arange(n_cells)
+        pairs = cells // 2
+        merged = np.bincount(pairs, widths)
+        shares = np.sqrt(widths / merged[pairs])
+        level = np.zeros((n_cells, n_cells))
+        level[pairs, cells] = shares
+        left = cells[:-1:2]
+        level[len(merged) + left // 2, left] = shares[left + 1]
+        level[len(merged) + left // 2, left + 1] = -shares[left]
+        levels.append(level)
+        widths = merged
+    return levels

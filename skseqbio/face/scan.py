@@ -1,0 +1,211 @@
+"""Read a face as a sequence of windows."""
+
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+from sklearn.utils import check_scalar
+
+from skseqbio._samples import as_samples
+from skseqbio._stateless import StatelessTransformer
+from skseqbio.face._images import as_grey
+from skseqbio.face.saliency import grey_saliency
+
+Starts = NDArray[np.intp]
+
+
+class _Scan(StatelessTransformer):
+    """Cuts the windows of a regular grid, in an order that a subclass chooses."""
+
+    window_size: int
+    overlap: float
+    positions: bool
+
+    def transform(self, X: Any) -> list[Any]:
+        """Cut each face into a sequence of windows.
+
+        Parameters
+        ----------
+        X : list of array-like of shape (height, width) or (height, width, channels)
+            Faces. Colour is turned to grey.
+
+        Returns
+        -------
+        list
+            For each face, an array of shape (n_frames, window_size, window_size). With
+            ``positions=True``, a dict of that array as ``"what"`` and, as ``"where"``, the
+            (row, column) of each window's centre as a share of the face's height and width.
+        """
+        return [self._cut(face, corners) for face, corners in self._scan(X)]
+
+    def fixations(self, X: Any) -> list[NDArray[np.floating]]:
+        """Where the scan looks, in the order of its visits.
+
+        Parameters
+        ----------
+        X : list of array-like of shape (height, width) or (height, width, channels)
+            Faces.
+
+        Returns
+        -------
+        list of ndarray of shape (n_frames, 2)
+            For each face, the (row, column) of each window's centre, in pixels.
+        """
+        return [corners + (self.window_size - 1) / 2 for _, corners in self._scan(X)]
+
+    def _order(self, face: NDArray[np.float64], rows: Starts, columns: Starts) -> Starts:
+        """The windows to visit, each as its number in raster order."""
+        raise NotImplementedError
+
+    def _check_parameters(self) -> None:
+        check_scalar(self.window_size, "window_size", Integral, min_val=1)
+        if not isinstance(self.overlap, Real) or not 0 <= self.overlap < 1:
+            raise ValueError(f"overlap must be at least 0 and below 1, but is {self.overlap!r}.")
+
+    def _scan(self, X: Any) -> list[tuple[NDArray[np.float64], Starts]]:
+        """Each grey face, with the top left corners of the windows visited."""
+        self._check_parameters()
+        scans = []
+        for index, sample in enumerate(as_samples(X)):
+            face = as_grey(sample, index)
+            if min(face.shape) < self.window_size:
+                raise ValueError(
+                    f"X[{index}] has shape {face.shape}, which is smaller than the window "
+                    f"(window_size={self.window_size}). Use a smaller window, or enlarge the "
+                    "faces with FaceNormalizer."
+                )
+            rows, columns = (_window_starts(n, self.window_size, self.overlap) for n in face.shape)
+            row, column = np.divmod(self._order(face, rows, columns), len(columns))
+            scans.append((face, np.column_stack([rows[row], columns[column]])))
+        return scans
+
+    def _cut(self, face: NDArray[np.float64], corners: Starts) -> Any:
+        windows = sliding_window_view(face, (self.window_size, self.window_size))
+        patches = windows[corners[:, 0], corners[:, 1]]
+        if not self.positions:
+            return patches
+        return {"what": patches, "where": (corners + self.window_size / 2) / face.shape}
+
+
+class RasterScan(_Scan):
+    """Read each face as overlapping windows, row by row from the top left.
+
+    Parameters
+    ----------
+    window_size : int, default=9
+        Side of a window, in pixels.
+    overlap : float, default=0.7
+        Share of its side that a window has in common with the next. The step is
+        ``window_size * (1 - overlap)``, rounded, and at least 1. The grid is centred on the face.
+    positions : bool, default=False
+        Whether to give each window's place too, as a second stream.
+
+    See Also
+    --------
+    SaliencyScanpath : The same windows, the most salient first.
+    """
+
+    def __init__(self, window_size: int = 9, overlap: float = 0.7, positions: bool = False):
+        self.window_size = window_size
+        self.overlap = overlap
+        self.positions = positions
+
+    def _order(self, face: NDArray[np.float64], rows: Starts, columns: Starts) -> Starts:
+        return np.arange(len(rows) * len(columns))
+
+
+class SaliencyScanpath(_Scan):
+    """Read each face as overlapping windows, the most salient first and none twice.
+
+    A window's saliency is the total of `skseqbio.face.saliency_map` over it. Only the windows
+    that are visited are cut out, so an early stop saves work in all later steps.
+
+    Parameters
+    ----------
+    window_size : int, default=9
+        Side of a window, in pixels.
+    overlap : float, default=0.7
+        Share of its side that a window has in common with its neighbour. The step is
+        ``window_size * (1 - overlap)``, rounded, and at least 1. The grid is centred on the face.
+    n_saccades : int, float or None, default=None
+        When to stop. An int is a number of windows, at most all. A float, above 0 and up to 1.0,
+        is a share of them. None visits all.
+    positions : bool, default=False
+        Whether to give each window's place too, as a second stream.
+    inhibition : int, default=0
+        Spreads the early fixations. The grid is divided into squares of ``inhibition + 1``
+        windows a side, and a fixation closes its square until every other has had one. With 0
+        the order is that of saliency alone.
+    downsample : int, default=2
+        Factor by which a face is shrunk to compute its saliency.
+
+    See Also
+    --------
+    RasterScan : The same windows, row by row.
+    """
+
+    def __init__(
+        self,
+        window_size: int = 9,
+        overlap: float = 0.7,
+        n_saccades: int | float | None = None,
+        positions: bool = False,
+        *,
+        inhibition: int = 0,
+        downsample: int = 2,
+    ):
+        self.window_size = window_size
+        self.overlap = overlap
+        self.n_saccades = n_saccades
+        self.positions = positions
+        self.inhibition = inhibition
+        self.downsample = downsample
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_scalar(self.inhibition, "inhibition", Integral, min_val=0)
+        check_scalar(self.downsample, "downsample", Integral, min_val=1)
+        stop = self.n_saccades
+        is_count = isinstance(stop, int | np.integer) and stop >= 1
+        is_share = isinstance(stop, float | np.floating) and 0 < stop <= 1
+        if not (stop is None or is_count or is_share):
+            raise ValueError(
+                "n_saccades must be a positive int (a count), a float above 0 and up to 1.0 "
+                f"(a share) or None (all windows), but is {stop!r}."
+            )
+
+    def _order(self, face: NDArray[np.float64], rows: Starts, columns: Starts) -> Starts:
+        down = _window_membership(rows, self.window_size, face.shape[0])
+        across = _window_membership(columns, self.window_size, face.shape[1])
+        totals = down @ grey_saliency(face, self.downsample) @ across.T
+        order = np.argsort(-totals, axis=None, kind="stable")
+        if self.inhibition:
+            row, column = np.divmod(order, len(columns))
+            side = self.inhibition + 1
+            order = order[_take_turns(row // side * len(columns) + column // side)]
+        if isinstance(self.n_saccades, float | np.floating):
+            return order[: max(1, round(self.n_saccades * len(order)))]
+        return order[: self.n_saccades]
+
+
+def _window_starts(length: int, window_size: int, overlap: float) -> Starts:
+    step = max(1, round(window_size * (1 - overlap)))
+    room = length - window_size
+    return np.arange(room % step // 2, room + 1, step)
+
+
+def _window_membership(starts: Starts, window_size: int, length: int) -> NDArray[np.float64]:
+    """Along one axis, 1 where a window holds a pixel: (n_windows, length)."""
+    offsets = np.arange(length) - starts[:, None]
+    return ((offsets >= 0) & (offsets < window_size)).astype(np.float64)
+
+
+def _take_turns(groups: Starts) -> Starts:
+    """The order that serves each group's first member, then each group's second, and so on."""
+    by_group = np.argsort(groups, kind="stable")
+    lined_up = groups[by_group]
+    turns = np.empty_like(groups)
+    turns[by_group] = np.arange(len(groups)) - np.searchsorted(lined_up, lined_up)
+    return np.argsort(turns, kind="stable")
