@@ -1,0 +1,23 @@
+"""What goes wrong with files."""
+
+from pathlib import Path
+
+
+class UnreadableFileError(ValueError):
+    """A file is damaged, too large, or holds something else than it should."""
+
+    def __init__(self, file: Path, reason: str) -> None:
+        super().__init__(file, reason)
+        self.file = file
+        self.reason = reason.rstrip(".")
+
+    def __str__(self) -> str:
+        return f"Cannot read {self.file}: {self.reason}."
+
+
+class NoWalkerError(ValueError):
+    """A video shows nobody walking."""
+
+
+class SkippedDataWarning(UserWarning):
+    """A loader left something out. The ``skipped`` entry of its result lists what, and why."""

@@ -1,0 +1,127 @@
+"""Image files."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+
+from ._errors import UnreadableFileError
+
+MAX_IMAGE_PIXELS = 80_000_000
+
+# Pillow recognises these but cannot decode them, or would start another program to do so.
+_UNDECODED_FORMATS = {"BUFR", "EPS", "GRIB", "HDF5", "MPEG", "WMF"}
+# Phones save these. They must get an error when no plugin reads them, not be passed over.
+_PHONE_SUFFIXES = {".heic", ".heif", ".avif"}
+_PLAIN_MODES = {"L", "LA", "RGB", "RGBA", "F"}
+
+
+def select_images(files: list[Path]) -> list[Path]:
+    """The files that are images, or that were meant to be and are damaged."""
+    images = {file for file in files if has_image_suffix(file) or _has_image_header(file)}
+    suffixes = {image.suffix for image in images}
+    return [f for f in files if f in images or (f.suffix in suffixes and f.stat().st_size == 0)]
+
+
+def has_image_suffix(file: Path) -> bool:
+    """Whether the file's name says that it is an image."""
+    suffix = file.suffix.lower()
+    return suffix in _PHONE_SUFFIXES or Image.registered_extensions().get(suffix) in _formats()
+
+
+def read_photo(file: Path, max_size: int | None = None) -> NDArray[Any]:
+    """Decode an image upright, as (height, width) or (height, width, channels)."""
+    with open_image(file) as image:
+        plain = _in_plain_mode(image)
+        if max_size is not None:
+            plain.thumbnail((max_size, max_size))
+        return _as_array(plain)
+
+
+def read_mask_frame(file: Path) -> NDArray[Any]:
+    """Decode one frame of a walk to a single channel, not yet thresholded."""
+    with open_image(file) as image:
+        if getattr(image, "is_animated", False):
+            raise ValueError("it holds several frames; save them as one file each, or as .npy")
+        return one_channel(_as_array(_in_plain_mode(image)))
+
+
+def one_channel(frame: NDArray[Any]) -> NDArray[Any]:
+    """The channel that shows a mask: alpha where it cuts out a shape, else the mean colour."""
+    if frame.ndim == 2:
+        return frame
+    channels = list(np.moveaxis(frame, -1, 0))
+    if len(channels) in (2, 4):
+        alpha = channels.pop()
+        if alpha.min() != alpha.max() or not (alpha.any() or _shows_something(channels)):
+            return alpha
+    mean = sum(channel.astype(np.float32) for channel in channels) / np.float32(len(channels))
+    # Rounding up keeps a person stored as (1, 0, 0).
+    return (mean if frame.dtype.kind == "f" else np.ceil(mean)).astype(frame.dtype)
+
+
+@contextmanager
+def open_image(file: Path) -> Iterator[Image.Image]:
+    """Open an image of an allowed size. Any failure to decode it names the file."""
+    try:
+        # Pillow warns of flaws in metadata that we do not use, and of sizes that we refuse.
+        with (
+            warnings.catch_warnings(action="ignore"),
+            Image.open(file, formats=_formats()) as image,
+        ):
+            if image.width * image.height > MAX_IMAGE_PIXELS:
+                raise ValueError(
+                    f"it has {image.width} × {image.height} pixels, past the limit of "
+                    f"{MAX_IMAGE_PIXELS:,}"
+                )
+            yield image
+    except Image.UnidentifiedImageError as error:
+        reason = "it is damaged, or in a format that Pillow does not read; save it as PNG or JPEG"
+        raise UnreadableFileError(file, reason if file.stat().st_size else "it is empty") from error
+    except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
+        raise UnreadableFileError(file, str(error)) from error
+
+
+@cache
+def _formats() -> tuple[str, ...]:
+    Image.init()
+    return tuple(name for name in Image.ID if name not in _UNDECODED_FORMATS)
+
+
+def _has_image_header(file: Path) -> bool:
+    try:
+        with open_image(file):
+            return True
+    except UnreadableFileError as error:
+        return not isinstance(error.__cause__, Image.UnidentifiedImageError)
+
+
+def _shows_something(channels: list[NDArray[Any]]) -> bool:
+    return any(channel.min() != channel.max() for channel in channels)
+
+
+def _in_plain_mode(image: Image.Image) -> Image.Image:
+    ImageOps.exif_transpose(image, in_place=True)
+    if image.mode in _PLAIN_MODES:
+        return image
+    if image.mode.startswith("I"):
+        return image.convert("I")
+    if image.has_transparency_data:
+        return image.convert("RGBA")
+    palette = image.getpalette() or []
+    is_grey = image.mode in ("1", "P") and palette[0::3] == palette[1::3] == palette[2::3]
+    return image.convert("L" if is_grey else "RGB")
+
+
+def _as_array(image: Image.Image) -> NDArray[Any]:
+    array = np.array(image)
+    # Pillow widens 16-bit files to int32, whose range would make them look black.
+    if image.mode == "I" and array.min() >= 0 and array.max() < 2**16:
+        return array.astype(np.uint16)
+    return array

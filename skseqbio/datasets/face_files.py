@@ -1,0 +1,111 @@
+"""Load faces from image files."""
+
+import os
+import re
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from sklearn.utils import Bunch
+
+from ._folders import Source, existing_folder, files_by_folder, matching, source_at
+from ._images import read_photo, select_images
+from ._layout import Layout, by_person, check_not_empty
+from ._reading import Reading, read_all
+
+_LAYOUT = Layout(
+    "images",
+    "person/image.png",
+    "Pass the folder above it or, if the file names tell the person, a label rule such as "
+    "'^[^._]+' (all before the first dot or underscore).",
+)
+
+
+def load_faces(
+    path: str | os.PathLike[str],
+    pattern: str | None = None,
+    *,
+    label_rule: str | Callable[[str], str] | None = None,
+    max_size: int | None = None,
+    skip_unreadable: bool = False,
+    n_jobs: int | None = None,
+    verbose: bool = False,
+) -> Bunch:
+    """Load faces from person folders, or from files whose names tell the person.
+
+    Any file that Pillow recognises is read, whatever its extension, and turned upright by its
+    EXIF tag. Nothing here finds a face in a scene: each image must be cropped to one.
+
+    Parameters
+    ----------
+    path : path-like
+        The folder whose subfolders are people or, with ``label_rule``, any folder of images.
+    pattern : str, optional
+        Keep the images whose name, or a folder above them, matches this shell-style pattern, such
+        as ``"*/[1-5].pgm"``. ``*`` also matches ``/``.
+    label_rule : str or callable, optional
+        Take the label from the file name, not from the first folder. A regular expression is
+        searched for in the name, and gives its first group or else the whole match: ``"^[^.]+"``
+        labels ``subject01.happy`` as ``subject01``. A function gets the name and returns the label.
+    max_size : int, optional
+        Shrink images that are wider or higher than this, to save memory on large photographs.
+    skip_unreadable : bool, default=False
+        Leave out and list damaged files, instead of raising an error at the first.
+    n_jobs : int, optional
+        Number of processes that decode, as in joblib.
+    verbose : bool, default=False
+        Show a progress bar.
+
+    Returns
+    -------
+    Bunch
+        ``data``, a list of arrays of shape (height, width) or (height, width, channels);
+        ``target``, the labels as text; ``names``, relative paths such as ``s1/1.pgm``, in natural
+        order; and ``skipped``, a dict from the name of anything left out to the reason.
+    """
+    if max_size is not None and max_size < 1:
+        raise ValueError(f"max_size must be at least 1 pixel, but is {max_size}.")
+    root = existing_folder(path, _LAYOUT.expected)
+    sources = find_faces(root)
+    if label_rule is None:
+        sources, strays = by_person(sources, root, pattern, _LAYOUT)
+        labels = [source.parts[0] for source in sources]
+    else:
+        check_not_empty(sources, root, _LAYOUT)
+        sources, strays = matching(sources, pattern, root), {}
+        labels = [_label(source.path, label_rule) for source in sources]
+    return read_all(
+        partial(read_face, max_size=max_size),
+        sources,
+        labels,
+        strays,
+        skip_unreadable=skip_unreadable,
+        n_jobs=n_jobs,
+        verbose=verbose,
+    )
+
+
+def find_faces(root: Path) -> list[Source]:
+    """Every image from ``root`` down."""
+    return [source_at(f, root) for _, files in files_by_folder(root) for f in select_images(files)]
+
+
+def read_face(source: Source, max_size: int | None) -> Reading:
+    """Decode one face."""
+    return Reading({source.name: read_photo(source.path, max_size)})
+
+
+def _label(file: Path, rule: str | Callable[[str], str]) -> str:
+    if callable(rule):
+        label = rule(file.name)
+    else:
+        try:
+            match = re.search(rule, file.name)
+        except re.error as error:
+            raise ValueError(
+                f"The label rule {rule!r} is no regular expression: {error}."
+            ) from None
+        label = match.group(min(1, match.re.groups)) if match else ""
+    if label is None or label == "":
+        raise ValueError(f"The label rule {rule!r} finds no label in the name of {file}.")
+    return str(label)
