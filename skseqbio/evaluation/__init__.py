@@ -1,0 +1,27 @@
+"""Biometric metrics, significance tests, fast cross-validation and plots."""
+
+from skseqbio.evaluation.comparison import Comparison, compare_estimators
+from skseqbio.evaluation.displays import CMSDisplay, ScoreDistributionDisplay
+from skseqbio.evaluation.folds import out_of_fold_scores
+from skseqbio.evaluation.mcnemar import mcnemar_test
+from skseqbio.evaluation.metrics import (
+    cms_curve,
+    equal_error_rate,
+    genuine_and_impostor,
+    open_set_curve,
+    probe_ranks,
+)
+
+__all__ = [
+    "CMSDisplay",
+    "Comparison",
+    "ScoreDistributionDisplay",
+    "cms_curve",
+    "compare_estimators",
+    "equal_error_rate",
+    "genuine_and_impostor",
+    "mcnemar_test",
+    "open_set_curve",
+    "out_of_fold_scores",
+    "probe_ranks",
+]
