@@ -1,35 +1,95 @@
 """Bring faces to one size and one range of tones."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 from scipy.stats import rankdata
+from sklearn.utils import check_scalar
 
 from skseqbio._samples import as_samples
 from skseqbio._stateless import StatelessTransformer
 from skseqbio.face._images import as_grey, check_size, resize
 
+#: Added before the logarithm, as a share of the mean tone, so that noise in black stays small.
+_BLACK_LEVEL = 0.05
+#: Tones that agree to this many decimals differ only by the rounding errors of resizing.
+_DECIMALS = 10
+
 
 class FaceNormalizer(StatelessTransformer):
     """Turn faces grey, and bring them to one size and one range of tones.
+
+    Each face is scaled so that its brightest pixel is 1. So neither its exposure nor its
+    format (8 or 16 bits, floats of any range, colour) matters. Faces are not detected or cropped.
 
     Parameters
     ----------
     size : (int, int), default=(55, 50)
         Height and width of the result. The whole image is stretched to it.
     equalize : bool, default=False
-        Whether to equalise each face's histogram.
+        Whether to equalise the histogram: each pixel becomes the share of pixels that are no
+        brighter.
+    light_scale : float or None, default=None
+        If given, uneven light is removed. Light multiplies a face, so the logarithm is taken and
+        its Gaussian blur subtracted. This is the blur's standard deviation, as a share of the
+        face's height: smaller values remove sharper shadows, and more of the face with them.
+        The result then has mean 0 and standard deviation 1, unless it is equalised afterwards.
     """
 
-    def __init__(self, size: tuple[int, int] = (55, 50), equalize: bool = False):
+    def __init__(
+        self,
+        size: tuple[int, int] = (55, 50),
+        equalize: bool = False,
+        light_scale: float | None = None,
+    ):
         self.size = size
         self.equalize = equalize
+        self.light_scale = light_scale
 
     def transform(self, X: Any) -> list[NDArray[np.float64]]:
-        """Normalise each face."""
+        """Normalise each face.
+
+        Parameters
+        ----------
+        X : list of array-like of shape (height, width) or (height, width, channels)
+            Faces of any sizes and types. An alpha channel is ignored.
+
+        Returns
+        -------
+        list of ndarray of shape ``size``
+        """
         size = check_size(self.size)
-        faces = [resize(as_grey(face, i), size) for i, face in enumerate(as_samples(X))]
+        if self.light_scale is not None:
+            check_scalar(
+                self.light_scale,
+                "light_scale",
+                Real,
+                min_val=0,
+                max_val=1,
+                include_boundaries="right",
+            )
+        return [
+            self._adjust_tones(resize(as_grey(face, index), size))
+            for index, face in enumerate(as_samples(X))
+        ]
+
+    def _adjust_tones(self, face: NDArray[np.float64]) -> NDArray[np.float64]:
+        face = np.round(face / (np.abs(face).max() or 1), _DECIMALS)
+        if face.min() < 0:
+            face = (face - face.min()) / (np.ptp(face) or 1)
+        if self.light_scale is not None:
+            face = _remove_light(face, self.light_scale * len(face))
         if self.equalize:
-            return [rankdata(face, "max").reshape(size) / face.size for face in faces]
-        return [face / (np.abs(face).max() or 1) for face in faces]
+            return rankdata(face, "max").reshape(face.shape) / face.size
+        return face
+
+
+def _remove_light(face: NDArray[np.float64], blur: float) -> NDArray[np.float64]:
+    if face.min() == face.max():
+        return np.zeros_like(face)
+    tones = np.log(face / face.mean() + _BLACK_LEVEL)
+    detail = tones - ndimage.gaussian_filter(tones, blur)
+    return (detail - detail.mean()) / (detail.std() or 1)

@@ -63,15 +63,29 @@ class PatchDCT(_PatchCoder):
     ----------
     n_coefficients : int, default=15
         How many to keep, at most the number of pixels in a patch.
+    contrast_power : float, default=1.0
+        A patch's contrast is the length of its coefficients after the first. They are scaled so
+        that it is raised to this power, above 0 and up to 1. Below 1, faint patterns such as
+        those of skin count for more, and strong edges for less.
     """
 
-    def __init__(self, n_coefficients: int = 15):
+    def __init__(self, n_coefficients: int = 15, contrast_power: float = 1.0):
         self.n_coefficients = n_coefficients
+        self.contrast_power = contrast_power
 
     def _code(self, patches: NDArray[np.float64]) -> NDArray[np.float64]:
-        size = patches.shape[1]
+        size, power = patches.shape[1], self.contrast_power
         _check_n_coefficients(self.n_coefficients, size)
-        return patches.reshape(len(patches), -1) @ _zigzag_basis(size, self.n_coefficients)
+        if not 0 < power <= 1:
+            raise ValueError(f"contrast_power must be above 0 and at most 1, but is {power!r}.")
+        coefficients = patches.reshape(len(patches), -1) @ _zigzag_basis(size, self.n_coefficients)
+        if power != 1:
+            pattern = coefficients[:, 1:]
+            contrast = np.linalg.norm(pattern, axis=1, keepdims=True)
+            # The pattern of a flat patch is rounding error, which must not be amplified.
+            is_flat = contrast <= 1e-12 * np.abs(coefficients[:, :1])
+            pattern *= np.where(is_flat, 1, contrast) ** (power - 1)
+        return coefficients
 
 
 class PatchHaar(_PatchCoder):

@@ -1,0 +1,124 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from skseqbio.datasets.faces import make_faces
+from skseqbio.face import RasterScan, SaliencyScanpath, saliency_map
+from tests.transformer_contract import check_transformer_contract
+
+FACES = make_faces(2, 1, size=(55, 50)).data
+FACE = FACES[0]
+
+
+@pytest.mark.parametrize(
+    "scan",
+    [
+        RasterScan(),
+        RasterScan(positions=True),
+        SaliencyScanpath(),
+        SaliencyScanpath(n_saccades=0.4, positions=True, inhibition=1),
+    ],
+    ids=repr,
+)
+def test_contract(scan):
+    check_transformer_contract(scan, [*FACES, FACE[:30, :9], np.dstack([FACE] * 3)])
+
+
+def test_a_raster_scan_goes_row_by_row():
+    sample = RasterScan(2, 0.5, positions=True).transform([np.arange(12).reshape(3, 4)])[0]
+    assert_array_equal(sample["what"][0], [[0, 1], [4, 5]])
+    assert_array_equal(sample["what"][:, 0, 0], [0, 1, 2, 4, 5, 6])
+    assert_allclose(sample["where"][[0, 1, 5]], [[1 / 3, 1 / 4], [1 / 3, 2 / 4], [2 / 3, 3 / 4]])
+
+
+@pytest.mark.parametrize(
+    ("overlap", "columns"), [(0, [3, 8]), (0.6, [2, 4, 6, 8]), (0.99, range(2, 10))]
+)
+def test_overlap_sets_the_step_of_a_centred_grid(overlap, columns):
+    centres = RasterScan(5, overlap).fixations([np.ones((5, 12))])[0]
+    assert_array_equal(centres, [(2, column) for column in columns])
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_scanpath_visits_each_raster_window_once(seed):
+    rng = np.random.default_rng(seed)
+    image = rng.random(rng.integers(12, 40, 2))
+    grid = {"window_size": rng.integers(1, 13), "overlap": rng.random(), "positions": True}
+    raster = RasterScan(**grid).transform([image])[0]
+    path = SaliencyScanpath(**grid, inhibition=seed % 4).transform([image])[0]
+    row_by_row = np.lexsort(path["where"].T[::-1])
+    assert_array_equal(path["where"][row_by_row], raster["where"])
+    assert_array_equal(path["what"][row_by_row], raster["what"])
+
+
+def test_windows_come_in_order_of_total_saliency():
+    scan = SaliencyScanpath(window_size=9)
+    saliency = saliency_map(FACE)
+    windows = [
+        np.s_[r - 4 : r + 5, c - 4 : c + 5] for r, c in scan.fixations([FACE])[0].astype(int)
+    ]
+    assert np.all(np.diff([saliency[window].sum() for window in windows]) < 0)
+    assert_array_equal(scan.transform([FACE])[0], [FACE[window] for window in windows])
+
+
+def test_the_scanpath_finds_known_spots_the_strongest_first():
+    spots = [(49, 16), (16, 38), (38, 49)]
+    image = np.full((66, 66), 0.9)
+    for (row, column), depth in zip(spots, [0.9, 0.7, 0.5], strict=True):
+        image[row - 1 : row + 2, column - 1 : column + 2] -= depth
+    assert_array_equal(SaliencyScanpath(11, 0, n_saccades=3).fixations([image])[0], spots)
+
+
+@pytest.mark.parametrize(
+    ("n_saccades", "expected"),
+    [(None, 224), (1.0, 224), (1, 1), (np.int64(30), 30), (0.25, 56), (1e-9, 1), (10_000, 224)],
+)
+def test_stopping_early_gives_the_start_of_the_whole_path(n_saccades, expected):
+    whole = SaliencyScanpath().transform([FACE])[0]
+    early = SaliencyScanpath(n_saccades=n_saccades).transform([FACE])[0]
+    assert len(early) == expected
+    assert_array_equal(early, whole[:expected])
+
+
+def test_inhibition_gives_each_square_of_windows_one_fixation_before_any_has_two():
+    by_saliency = SaliencyScanpath(5, 0).fixations([FACE])[0]
+    waiting, expected = list(map(tuple, by_saliency)), []
+    while waiting:
+        closed = set()
+        for row, column in list(waiting):
+            if (row // 15, column // 15) not in closed:
+                closed.add((row // 15, column // 15))
+                waiting.remove((row, column))
+                expected.append((row, column))
+    assert_array_equal(SaliencyScanpath(5, 0, inhibition=2).fixations([FACE])[0], expected)
+
+
+def test_a_flat_image_is_read_in_raster_order():
+    flat = [np.full((30, 30), 7)]
+    assert_array_equal(SaliencyScanpath().fixations(flat), RasterScan().fixations(flat))
+
+
+@pytest.mark.parametrize("scan", [RasterScan(), SaliencyScanpath()], ids=repr)
+def test_an_image_smaller_than_the_window_is_named(scan):
+    with pytest.raises(ValueError, match=r"X\[1\] has shape \(8, 50\).*smaller than the window"):
+        scan.transform([FACE, FACE[:8]])
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        {"window_size": 0},
+        {"overlap": 1},
+        {"overlap": -0.1},
+        {"overlap": np.nan},
+        {"n_saccades": 0},
+        {"n_saccades": 40.0},
+        {"n_saccades": "all"},
+        {"inhibition": -1},
+        {"downsample": 0},
+    ],
+    ids=str,
+)
+def test_bad_parameters_are_named(bad):
+    with pytest.raises(ValueError, match=next(iter(bad))):
+        SaliencyScanpath(**bad).transform([FACE])
