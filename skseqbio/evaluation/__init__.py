@@ -11,6 +11,7 @@ from skseqbio.evaluation.metrics import (
     open_set_curve,
     probe_ranks,
 )
+from skseqbio.evaluation.sample_plots import plot_fdei, plot_frieze, plot_scanpath, plot_walk
 
 __all__ = [
     "CMSDisplay",
@@ -23,5 +24,9 @@ __all__ = [
     "mcnemar_test",
     "open_set_curve",
     "out_of_fold_scores",
+    "plot_fdei",
+    "plot_frieze",
+    "plot_scanpath",
+    "plot_walk",
     "probe_ranks",
 ]

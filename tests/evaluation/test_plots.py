@@ -1,0 +1,82 @@
+import sys
+
+import numpy as np
+import pytest
+from matplotlib import pyplot
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+
+from skseqbio.datasets import make_faces, make_walkers
+from skseqbio.evaluation import (
+    CMSDisplay,
+    ScoreDistributionDisplay,
+    plot_fdei,
+    plot_frieze,
+    plot_scanpath,
+    plot_walk,
+)
+from skseqbio.face import RasterScan, SaliencyScanpath, saliency_map
+from skseqbio.gait import FDEITransformer, SilhouetteCleaner
+
+CASE = ["a", "b", "b"], [[3, 0], [2, 1], [-np.inf, 4]], ["a", "b"]
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    pyplot.close("all")
+
+
+@pytest.fixture(scope="module")
+def walk():
+    return np.asarray(SilhouetteCleaner().transform(make_walkers(1, 1).data)[0])
+
+
+def test_cms_curves_share_axes_and_their_names_stay_text():
+    first = CMSDisplay.from_predictions(*CASE, name=r"$\oops$")
+    second = CMSDisplay([0.5, 0.75, 1], name="other").plot(first.ax_, max_rank=2)
+    assert_allclose(first.line_.get_xydata(), [[1, 2 / 3], [2, 1]])
+    assert_allclose(second.line_.get_xydata(), [[1, 0.5], [2, 0.75]])
+    second.figure_.canvas.draw()
+    legend = [text.get_text() for text in first.ax_.get_legend().get_texts()]
+    assert legend == [r"$\oops$ (rank 1: 66.7%)", "other (rank 1: 50.0%)"]
+
+
+def test_a_display_scores_probes_with_a_fitted_two_class_estimator():
+    model = LinearDiscriminantAnalysis().fit([[0], [1], [8], [9]], list("aabb"))
+    assert_allclose(CMSDisplay.from_estimator(model, [[0], [9]], ["a", "a"]).cms, [0.5, 1])
+
+
+def test_score_histograms_hold_the_shares_of_finite_scores():
+    display = ScoreDistributionDisplay.from_predictions(*CASE, bins=2)
+    impostor, genuine = (patch.get_data().values for patch in display.ax_.patches)
+    assert_allclose([impostor, genuine], [[1 / 3, 1 / 3], [1 / 3, 2 / 3]])
+    assert display.ax_.lines[0].get_xdata()[0] == 2
+
+
+@pytest.mark.parametrize("length", [None, 3, 1])
+def test_strips_show_the_frames_that_their_ticks_name(walk, length):
+    walk = walk[:length]
+    for plot, frames in ((plot_walk, walk), (plot_fdei, FDEITransformer().transform([walk])[0])):
+        ax = plot(walk, n_frames=5)
+        shown = [int(label.get_text()) for label in ax.get_xticklabels()]
+        assert len(set(shown)) == (length or 5)
+        assert_allclose(ax.images[0].get_array(), np.hstack(frames[shown]))
+
+
+def test_the_frieze_has_time_across_and_height_down(walk):
+    assert_allclose(plot_frieze(walk).images[0].get_array(), walk.sum(axis=2).T, rtol=1e-5)
+
+
+@pytest.mark.parametrize("scan", [SaliencyScanpath(), RasterScan()])
+def test_the_scanpath_lies_over_the_saliency_map(scan):
+    (face,) = make_faces(1, 1).data
+    ax = plot_scanpath(face, scan, n_saccades=6)
+    assert_array_equal(ax.lines[0].get_xydata(), scan.fixations([face])[0][:6, ::-1])
+    assert_allclose(ax.images[0].get_array(), saliency_map(face))
+
+
+def test_without_matplotlib_the_error_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    with pytest.raises(ImportError, match=r"skseqbio\[plot\]"):
+        CMSDisplay([1]).plot()
