@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import check_array
 
-Sequences = list[NDArray[np.float64]]
+Sequences = list[NDArray[np.floating[Any]]]
 Streams = dict[str, Sequences]
 
 #: The name under which a plain sequence counts as one stream.
 ONLY_STREAM = "sequence"
 
 _SEQUENCE_LAYOUT = "Each sample must have shape (n_frames, n_features)."
+_LARGEST_VALUE = 1e100  # sums of its squares are still finite
 
 
 def as_samples(X: Any) -> list[Any]:
@@ -187,8 +188,11 @@ def _as_sequences(samples: list[Any], stream: str, fitted_width: int | None) -> 
         if sequence.ndim != 2:
             advice = " Turn images into features first." if sequence.ndim > 2 else ""
             raise ValueError(f"{name} has shape {sequence.shape}. {_SEQUENCE_LAYOUT}{advice}")
-        if np.isinf(sequence).any():
-            raise ValueError(f"{name} contains infinity. Use NaN for a missing value.")
+        if (np.abs(sequence) > _LARGEST_VALUE).any():
+            raise ValueError(
+                f"{name} contains infinity or a value beyond ±{_LARGEST_VALUE:g}. "
+                "Use NaN for a missing value."
+            )
         sequences.append(sequence)
         width = fitted_width or sequences[0].shape[1]
         if sequence.shape[1] != width:
@@ -204,9 +208,12 @@ def _width_mismatch(sequences: Sequences, stream: str, fitted_width: int | None)
     else:
         expected = f"the model was fitted on {fitted_width} (shape (n_frames, {fitted_width}))"
         transposed = shape[0] == fitted_width
+    advice = " It may be transposed." if transposed else ""
+    if transposed and shape[1] == 1:
+        advice = " For one sequence, pass [sequence]."
     return (
         f"{sample_name(len(sequences) - 1, stream)} has {shape[1]} features (shape {shape}), but "
-        f"{expected}. {_SEQUENCE_LAYOUT}" + (" It may be transposed." if transposed else "")
+        f"{expected}. {_SEQUENCE_LAYOUT}{advice}"
     )
 
 
@@ -214,7 +221,7 @@ def _as_array(sample: Any, name: str, layout: str) -> NDArray[Any]:
     if isinstance(sample, Mapping):
         raise ValueError(f"{name} is a dict of streams. {layout}")
     if isinstance(sample, np.ma.MaskedArray):
-        sample = sample.astype(np.float64).filled(np.nan)
+        sample = np.ma.filled(sample.astype(np.float64), np.nan)
     try:
         array = np.asarray(sample)
         if array.dtype.kind in "OUS":

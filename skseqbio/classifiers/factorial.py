@@ -1,0 +1,171 @@
+"""Hidden Markov models with several layers of states."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_scalar
+from sklearn.utils.validation import check_is_fitted
+
+from skseqbio._samples import ONLY_STREAM, Streams, check_equal_lengths
+from skseqbio.classifiers.parameters import check_choice, make_settings, refuse_unless
+from skseqbio.classifiers.states import GenerativeHMMClassifier
+from skseqbio.hmm.settings import Settings
+from skseqbio.hmm.stack import Ints
+
+_MOST_JOINT_STATES = {"auto": 2**12, "exact": 2**16}
+_MOST_EXACT_BYTES = 2**30
+
+
+class FactorialHMMClassifier(GenerativeHMMClassifier):
+    """Classify with a factorial HMM: independent chains that explain each frame together.
+
+    Parameters
+    ----------
+    n_states : int, default=5
+        Hidden states in each layer.
+    combination : {"streamed", "linear"}, default="streamed"
+        "streamed" gives each stream a layer, and multiplies their densities; a plain sequence is
+        one stream. "linear" concatenates the streams, and explains a frame by one Gaussian whose
+        mean is a sum over ``n_layers`` layers. Only that couples the layers.
+    n_layers : int, optional
+        Layers of the linear model; 2 if not given.
+    stream_weights : dict or sequence of float, optional
+        Factors on the log-likelihoods of the streamed model's layers; 1 where not given.
+    inference : {"auto", "exact", "variational"}, default="auto"
+        For the linear model. Exact inference holds ``n_states ** n_layers`` joint states for each
+        frame. It is refused beyond 65,536 of them, or beyond 1 GiB for one class's frames.
+        "auto" turns variational beyond 4,096, or at that memory. **A variational score is a lower
+        bound on the log-likelihood**, and its paths and posteriors are approximate.
+    topology, emission, covariance_type, covariance_pooling, variance_floor, n_mix, dof, alignment
+        As in `HMMClassifier`.
+    class_prior, max_iter, tol, n_init, random_state, n_jobs, verbose
+        As in `HMMClassifier`.
+
+    Attributes
+    ----------
+    classes_, class_log_prior_, history_, converged_, n_iter_, n_features_in_
+        As in `HMMClassifier`.
+    inference_ : {"exact", "variational"}
+    startprob_ : ndarray of shape (n_classes, n_layers, n_states)
+        In the streamed model, this and the other parameters are dicts from a stream's name to the
+        array that `HMMClassifier` has.
+    transmat_ : ndarray of shape (n_classes, n_layers, n_states, n_states)
+    means_ : ndarray of shape (n_classes, n_layers, n_states, n_features)
+        A joint state's mean is the sum over layers.
+    covariances_ : ndarray of shape (n_classes, n_features)
+        "spherical" drops the last axis; "full" and "tied", which are the same here, repeat it.
+
+    References
+    ----------
+    Ghahramani and Jordan, "Factorial hidden Markov models", 1995.
+
+    Chen, Liang, Zhao, Hu and Tian, "Factorial HMM and parallel HMM for gait recognition", 2009.
+    """
+
+    def __init__(
+        self,
+        n_states: int = 5,
+        *,
+        combination: str = "streamed",
+        n_layers: int | None = None,
+        stream_weights: Any = None,
+        inference: str = "auto",
+        topology: Any = "ergodic",
+        emission: str = "gaussian",
+        covariance_type: str = "diag",
+        covariance_pooling: float = 0.0,
+        variance_floor: float = 1e-3,
+        n_mix: int = 1,
+        dof: float = 4.0,
+        alignment: str = "forward",
+        class_prior: Any = None,
+        max_iter: int = 200,
+        tol: float = 1e-3,
+        n_init: int = 1,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.n_states = n_states
+        self.combination = combination
+        self.n_layers = n_layers
+        self.stream_weights = stream_weights
+        self.inference = inference
+        self.topology = topology
+        self.emission = emission
+        self.covariance_type = covariance_type
+        self.covariance_pooling = covariance_pooling
+        self.variance_floor = variance_floor
+        self.n_mix = n_mix
+        self.dof = dof
+        self.alignment = alignment
+        self.class_prior = class_prior
+        self.max_iter = max_iter
+        self.tol = tol
+        self.n_init = n_init
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    @property
+    def inference_(self) -> str:
+        """The inference that the fitted model uses."""
+        check_is_fitted(self)
+        is_variational = any(models.settings.variational for models in self._models.values())
+        return "variational" if is_variational else "exact"
+
+    @property
+    def _joins_streams(self) -> bool:
+        return self.combination == "linear"
+
+    def _arrange(self, streams: Streams) -> Streams:
+        check_equal_lengths(streams)
+        return super()._arrange(streams)
+
+    def _settings(self, streams: Streams, groups: list[Ints], seed: int) -> dict[str, Settings]:
+        check_choice(self.combination, "combination", ("streamed", "linear"))
+        check_choice(self.inference, "inference", ("auto", "exact", "variational"))
+        given = self.get_params()
+        if self.combination == "streamed":
+            unused: dict[str, Any] = {
+                "n_layers": None,
+                **({"inference": "auto"} if self.inference != "exact" else {}),
+            }
+            refuse_unless(
+                given, unused, "combination='streamed', which has a layer for each stream"
+            )
+            return super()._settings(streams, groups, seed)
+
+        settings = make_settings(given, seed)
+        n_layers = 2 if self.n_layers is None else self.n_layers
+        n_layers = int(check_scalar(n_layers, "n_layers", Integral, min_val=1))
+        unused = {"emission": "gaussian", "n_mix": 1, "stream_weights": None}
+        if self.alignment == "uniform":
+            unused["alignment"] = "forward"
+        refuse_unless(given, unused, "combination='linear'")
+
+        n_frames = max(sum(len(streams[ONLY_STREAM][i]) for i in group) for group in groups)
+        variational = self._needs_approximation(settings.n_states, n_layers, n_frames)
+        if variational:
+            refuse_unless(given, {"alignment": "forward"}, "variational inference")
+        return {ONLY_STREAM: settings._replace(n_layers=n_layers, variational=variational)}
+
+    def _needs_approximation(self, n_states: int, n_layers: int, n_frames: int) -> bool:
+        if self.inference == "variational":
+            return True
+        n_joint, most = n_states**n_layers, _MOST_JOINT_STATES[self.inference]
+        n_tables = n_layers + 4
+        fits = n_joint <= most and 8 * n_tables * n_joint * n_frames <= _MOST_EXACT_BYTES
+        if self.inference == "exact" and not fits:
+            raise ValueError(
+                f"inference='exact' cannot hold n_states ** n_layers = {n_states} ** {n_layers} "
+                f"joint states for a class of {n_frames} frames: the limits are {most:,} joint "
+                "states and 1 GiB. Use inference='variational' or 'auto', or a smaller model."
+            )
+        return not fits
+
+    def _gather_states(self, by_stream: dict[str, list[Any]]) -> list[Any]:
+        if self._joins_streams:
+            return by_stream[ONLY_STREAM]
+        return [np.stack(layers, axis=1) for layers in zip(*by_stream.values(), strict=True)]

@@ -1,0 +1,40 @@
+"""Rules that fuse scores of shape (n_streams, n_samples, n_classes), one sample at a time."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from skseqbio.hmm.stack import Floats
+
+
+def by_spread(scores: Floats) -> Floats:
+    """Z-scores over the classes, with one nat a frame added to the spread.
+
+    A plain z-score of two classes is always ±1, so two streams that disagree would tie.
+    """
+    centred = scores - scores.mean(axis=2, keepdims=True)
+    return centred / np.sqrt(1 + centred.var(axis=2, keepdims=True))
+
+
+def sum_rule(scores: Floats, weights: Floats) -> Floats:
+    """The weighted sum over streams."""
+    return np.tensordot(weights, scores, axes=1)
+
+
+def vote_rule(scores: Floats, weights: Floats) -> Floats:
+    """The sum, with a class that most streams rank first lifted above the best if it trails."""
+    fused = sum_rule(scores, weights)
+    voters = scores[weights > 0]
+    # A stream whose first place is tied, as when it is wholly missing, abstains.
+    is_first = voters == voters.max(axis=2, keepdims=True)
+    votes = (is_first & (is_first.sum(axis=2, keepdims=True) == 1)).sum(axis=0)
+    best = fused.max(axis=1, keepdims=True)
+    lifted = best + 1e-6 * (1 + np.abs(best))
+    return np.where((2 * votes > len(voters)) & (fused < best), lifted, fused)
+
+
+NORMALIZATIONS: dict[str, Callable[[Floats], Floats]] = {
+    "spread": by_spread,
+    "length": lambda scores: scores,
+}
+RULES = {"vote": vote_rule, "sum": sum_rule}

@@ -1,0 +1,128 @@
+"""Checking the classifiers' parameters, and turning them into the engine's settings."""
+
+from collections.abc import Collection, Mapping
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import check_scalar
+
+from skseqbio.hmm.chain import make_topology
+from skseqbio.hmm.emissions import FAMILIES
+from skseqbio.hmm.emissions.elliptical import STRUCTURES
+from skseqbio.hmm.recursions import ALIGNMENTS
+from skseqbio.hmm.settings import Settings
+from skseqbio.hmm.stack import Floats
+
+#: The parameters that describe one stream's models.
+MODEL_PARAMETERS = (
+    "n_states",
+    "topology",
+    "emission",
+    "covariance_type",
+    "covariance_pooling",
+    "variance_floor",
+    "n_mix",
+    "dof",
+    "alignment",
+    "max_iter",
+    "tol",
+    "n_init",
+)
+
+# For each emission, the parameters that it has no use for, with the value that leaves them out.
+_UNUSED: dict[str, dict[str, Any]] = {
+    "exemplar": {"covariance_type": "diag", "n_mix": 1},
+    "categorical": {"covariance_type": "diag", "n_mix": 1, "covariance_pooling": 0.0},
+}
+
+
+def make_settings(parameters: Mapping[str, Any], seed: int) -> Settings:
+    """Check the `MODEL_PARAMETERS`, and refuse combinations that make no sense."""
+    given = {name: parameters[name] for name in MODEL_PARAMETERS}
+    for name in ("n_states", "n_mix", "max_iter", "n_init"):
+        given[name] = int(check_scalar(given[name], name, Integral, min_val=1))
+    for name in ("dof", "variance_floor"):
+        given[name] = _check_number(given[name], name, np.inf, "neither")
+    given["tol"] = _check_number(given["tol"], "tol", np.inf, "both")
+    given["covariance_pooling"] = _check_number(
+        given["covariance_pooling"], "covariance_pooling", 1, "both"
+    )
+    check_choice(given["emission"], "emission", FAMILIES)
+    check_choice(given["covariance_type"], "covariance_type", STRUCTURES)
+    check_choice(given["alignment"], "alignment", ALIGNMENTS)
+    refuse_unless(given, _UNUSED.get(given["emission"], {}), f"emission={given['emission']!r}")
+
+    topology = make_topology(given.pop("topology"), given.pop("n_states"))
+    runs_in_order = np.diagonal(topology.moves).all() and np.diagonal(topology.moves, 1).all()
+    if given["alignment"] == "uniform" and not runs_in_order:
+        raise ValueError(
+            "alignment='uniform' needs a topology in which every state may stay, or move to the "
+            "next one."
+        )
+    return Settings(topology, seed=seed, **given)
+
+
+def check_choice(value: Any, name: str, choices: Collection[str]) -> None:
+    """Refuse a value that is not one of the named choices."""
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {list(choices)}, but is {value!r}.")
+
+
+def refuse_unless(given: Mapping[str, Any], required: Mapping[str, Any], context: str) -> None:
+    """Refuse the first parameter whose value is not the only one that suits ``context``."""
+    for name, value in required.items():
+        if not np.array_equal(given[name], value):
+            raise ValueError(
+                f"{name}={given[name]!r} makes no sense with {context}. Use {name}={value!r}."
+            )
+
+
+def check_stream_weights(weights: Any, names: Collection[str]) -> dict[str, float]:
+    """A weight for each stream, from None, a sequence in the streams' order, or a dict."""
+    if weights is None:
+        return dict.fromkeys(names, 1.0)
+    if isinstance(weights, Mapping):
+        check_stream_names(weights, "stream_weights", names)
+        weights = [weights.get(name, 1.0) for name in names]
+    values = np.asarray(weights, dtype=np.float64)
+    if values.shape != (len(names),):
+        raise ValueError(
+            f"stream_weights has shape {values.shape}, but the streams are {list(names)}."
+        )
+    if not (np.isfinite(values).all() and values.min() >= 0 and values.max() > 0):
+        raise ValueError(f"stream_weights must be finite, not negative and not all zero: {values}.")
+    return dict(zip(names, values.tolist(), strict=True))
+
+
+def check_stream_names(by_stream: Mapping[str, Any], name: str, names: Collection[str]) -> None:
+    """Refuse a dict that speaks of a stream which the samples do not have."""
+    unknown = [key for key in by_stream if key not in names]
+    if unknown:
+        raise ValueError(f"{name} names {unknown}, but the streams are {list(names)}.")
+
+
+def class_log_prior(prior: Any, classes: NDArray[Any], counts: NDArray[Any]) -> Floats:
+    """The log of each class's prior probability; ``counts`` are the classes' training weights."""
+    if prior is None or isinstance(prior, str):
+        check_choice(prior or "uniform", "class_prior", ("uniform", "empirical"))
+        prior = counts if prior == "empirical" else np.ones(len(classes))
+    elif isinstance(prior, Mapping):
+        missing = [label for label in classes.tolist() if label not in prior]
+        if missing:
+            raise ValueError(f"class_prior has no entry for the classes {missing}.")
+        prior = [prior[label] for label in classes.tolist()]
+    values = np.asarray(prior, dtype=np.float64)
+    if values.shape != classes.shape:
+        raise ValueError(f"class_prior has shape {values.shape}, but y has {len(classes)} classes.")
+    if not (np.isfinite(values).all() and values.min() > 0):
+        raise ValueError(f"class_prior must be positive and finite, but is {values}.")
+    return np.log(values / values.sum())
+
+
+def _check_number(value: Any, name: str, largest: float, boundaries: str) -> float:
+    check_scalar(value, name, Real, min_val=0, max_val=largest, include_boundaries=boundaries)
+    if np.isnan(value):
+        raise ValueError(f"{name} must be a number, but is NaN.")
+    return float(value)

@@ -1,0 +1,124 @@
+"""Any scikit-learn transformer, applied to the frames of sequences."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.impute import KNNImputer, SimpleImputer
+from sklearn.pipeline import Pipeline
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from skseqbio._samples import (
+    Sequences,
+    Streams,
+    as_streams,
+    check_one_label_each,
+    merge_streams,
+    sample_name,
+    stream_widths,
+)
+from skseqbio._stateless import is_stateless
+
+
+class FrameWise(TransformerMixin, BaseEstimator):
+    """Fit a transformer on all frames, each labelled as its sample, and apply it frame by frame.
+
+    Parameters
+    ----------
+    transformer : scikit-learn transformer
+        A scaler, PCA or LDA, for example. If it cannot take NaN, it is not shown frames that have
+        a missing value, and they come out wholly missing.
+    streams : sequence of str, optional
+        For dicts of streams, the ones to transform, each with its own copy of the transformer.
+        The others pass unchanged. By default, all.
+
+    Attributes
+    ----------
+    transformers_ : dict
+        The fitted copy for each stream. A plain sequence is the stream "sequence".
+    """
+
+    def __init__(self, transformer: Any, streams: Sequence[str] | None = None) -> None:
+        self.transformer = transformer
+        self.streams = streams
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit on the frames of all samples."""
+        return self._fit(as_streams(X), y)
+
+    def fit_transform(self, X: Any, y: Any = None) -> list[Any]:
+        """Fit on the frames of all samples, and transform them."""
+        streams = as_streams(X)
+        return self._fit(streams, y)._transform(streams)
+
+    def transform(self, X: Any) -> list[Any]:
+        """Transform each sample's frames."""
+        check_is_fitted(self)
+        if is_stateless(self):
+            return clone(self).fit_transform(X)
+        return self._transform(as_streams(X, self._widths))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = not is_stateless(self.transformer)
+        tags.input_tags.two_d_array = False
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _fit(self, streams: Streams, y: Any) -> Self:
+        names = [self.streams] if isinstance(self.streams, str) else self.streams
+        transformers = {}
+        for name in streams if names is None else names:
+            if name not in streams:
+                raise ValueError(f"streams names {name!r}, but the samples have {list(streams)}.")
+            sequences = streams[name]
+            frames, labels = np.concatenate(sequences), None
+            readable = self._readable(frames)
+            if y is not None:
+                check_one_label_each(len(sequences), len(y), sequences[0].shape)
+                labels = np.repeat(y, [len(sequence) for sequence in sequences], axis=0)[readable]
+            transformers[name] = clone(self.transformer).fit(frames[readable], labels)
+        self._widths = stream_widths(streams)
+        self.transformers_ = transformers
+        return self
+
+    def _transform(self, streams: Streams) -> list[Any]:
+        changed = {name: self._transform_stream(name, streams[name]) for name in self.transformers_}
+        return merge_streams({**streams, **changed})
+
+    def _transform_stream(self, name: str, sequences: Sequences) -> Sequences:
+        frames = np.concatenate(sequences)
+        readable = self._readable(frames)
+        starts = np.cumsum([0, *(len(sequence) for sequence in sequences[:-1])])
+        if isinstance(readable, np.ndarray):
+            has_frames = np.logical_or.reduceat(readable, starts)
+            if not has_frames.all():
+                raise ValueError(
+                    f"{sample_name(int(has_frames.argmin()), name)} has NaN in every frame, which "
+                    f"{type(self.transformer).__name__} cannot read."
+                )
+        result = self.transformers_[name].transform(frames[readable])
+        result = result.toarray() if sparse.issparse(result) else np.asarray(result)
+        transformed = np.full((len(frames), result.shape[1]), np.nan)
+        transformed[readable] = result
+        return np.split(transformed, starts[1:])
+
+    def _readable(self, frames: Any) -> Any:
+        """An index of the frames that the transformer can read."""
+        missing = np.isnan(frames).any(axis=1)
+        return ~missing if missing.any() and not _takes_nan(self.transformer) else slice(None)
+
+
+def _takes_nan(transformer: Any) -> bool:
+    if not isinstance(transformer, Pipeline):
+        return get_tags(transformer).input_tags.allow_nan
+    # A pipeline's own tags do not say. Its steps must all take NaN, up to one that fills it in.
+    for _, step in transformer.steps:
+        if isinstance(step, SimpleImputer | KNNImputer):
+            return True
+        if isinstance(step, BaseEstimator) and not _takes_nan(step):
+            return False
+    return True

@@ -1,0 +1,166 @@
+"""Sequences of unequal length as arrays, with little padding."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skseqbio.hmm.chain import Chain
+from skseqbio.hmm.recursions import Smoothed, forward_backward, viterbi
+from skseqbio.hmm.stack import Bools, Floats, Ints, Stack
+
+
+class Subject(NamedTuple):
+    """The training sequences of one model, longest first, and the weight of each."""
+
+    sequences: list[Floats]
+    weights: Floats
+
+    @property
+    def lengths(self) -> list[int]:
+        """The number of frames in each sequence."""
+        return [len(sequence) for sequence in self.sequences]
+
+
+def make_subject(sequences: Sequence[Floats], weights: Any) -> Subject:
+    """Put sequences in an order that depends only on their values, and merge equal ones.
+
+    Training then gives the same model for any order of the samples, and for a repeated sample
+    as for a weighted one. A change of units keeps the order.
+    """
+    keys = [(-len(s), _sortable_bytes(s), index) for index, s in enumerate(sequences)]
+    kept: list[Floats] = []
+    totals: list[float] = []
+    previous = None
+    for *key, index in sorted(keys):
+        if key != previous:
+            kept.append(sequences[index])
+            totals.append(0.0)
+        totals[-1] += weights[index]
+        previous = key
+    return Subject(kept, np.array(totals))
+
+
+class Panel(NamedTuple):
+    """Lanes of like length, stored frame by frame in a run of slots."""
+
+    slots: slice
+    lanes: slice
+    n_frames: int
+
+    def of(self, values: Any) -> Any:
+        """View this panel's part of (..., n_slots) as (..., n_frames, n_lanes)."""
+        return values[..., self.slots].reshape(*values.shape[:-1], self.n_frames, -1)
+
+
+@dataclass(frozen=True, eq=False)
+class Layout(Stack):
+    """Where each frame of each model's sequences lies on one flat axis of slots.
+
+    Emissions see only slots. The recursions see each panel as a table.
+    """
+
+    lengths: Ints  #: (n_models, n_lanes); zero where a model has fewer sequences
+    lane_weights: Floats  #: (n_models, n_lanes)
+    panels: tuple[Panel, ...]
+
+    @cached_property
+    def slot_frames(self) -> Ints:
+        """The frame number of each slot."""
+        return self._grid(0)
+
+    @cached_property
+    def slot_lanes(self) -> Ints:
+        """The lane of each slot."""
+        return self._grid(1)
+
+    @cached_property
+    def present(self) -> Bools:
+        """Which slots hold a frame, shape (n_models, n_slots)."""
+        return self.slot_frames < self.lengths[:, self.slot_lanes]
+
+    @cached_property
+    def weights(self) -> Floats:
+        """The weight of each slot, shape (n_models, n_slots)."""
+        return self.present * self.lane_weights[:, self.slot_lanes]
+
+    @cached_property
+    def reading_order(self) -> Ints:
+        """The slots, sequence by sequence: an order of frames that no other model affects."""
+        return np.argsort(self.slot_lanes, kind="stable")
+
+    def sequences(self, values: Any) -> Iterator[Any]:
+        """Cut the first model's (..., n_slots) into (n_frames, ...) for each lane."""
+        for panel in self.panels:
+            view = np.moveaxis(panel.of(values), (-1, -2), (0, 1))
+            for lane, length in zip(view, self.lengths[0, panel.lanes], strict=True):
+                yield lane[:length].copy()
+
+    def lane_sums(self, values: Floats) -> Floats:
+        """Sum (n_models, n_slots) over each lane's frames."""
+        return np.hstack([panel.of(values).sum(axis=1) for panel in self.panels])
+
+    def forward_backward(self, chain: Chain, table: Floats) -> Smoothed:
+        """Overwrite log-emissions, shape (n_models, n_states, n_slots), with posteriors."""
+        parts = [forward_backward(chain, p.of(table), p.of(self.weights)) for p in self.panels]
+        return Smoothed(
+            np.hstack([part.log_likelihood for part in parts]),
+            np.sum([part.start_counts for part in parts], axis=0),
+            np.sum([part.move_counts for part in parts], axis=0),
+        )
+
+    def viterbi(self, chain: Chain, table: Floats) -> Ints:
+        """Each slot's joint state on the best path. Overwrites the log-emissions."""
+        paths = [viterbi(chain, p.of(table), self.lengths[:, p.lanes]) for p in self.panels]
+        return np.hstack([path.reshape(len(path), -1) for path in paths])
+
+    def count_moves(self, states: Ints, n_states: int) -> Floats:
+        """Weighted moves along given paths, shape (n_models, n_states, n_states)."""
+        counts = np.zeros(len(states) * n_states**2)
+        sources = (np.arange(len(states))[:, None] * n_states + states) * n_states
+        for panel in self.panels:
+            moves = panel.of(sources)[:, :-1] + panel.of(states)[:, 1:]
+            counts += np.bincount(moves.ravel(), panel.of(self.weights)[:, 1:].ravel(), len(counts))
+        return counts.reshape(-1, n_states, n_states)
+
+    def _grid(self, axis: int) -> Ints:
+        grids = [np.mgrid[: panel.n_frames, panel.lanes][axis] for panel in self.panels]
+        return np.concatenate([grid.ravel() for grid in grids])
+
+
+def pack(subjects: Sequence[Subject]) -> tuple[Floats, Layout]:
+    """Frames of shape (n_models, n_slots, n_features), zero in empty slots, and their layout."""
+    lengths = np.zeros((len(subjects), max(len(s.weights) for s in subjects)), dtype=np.intp)
+    weights = np.zeros(lengths.shape)
+    for row, subject in enumerate(subjects):
+        lengths[row, : len(subject.weights)] = subject.lengths
+        weights[row, : len(subject.weights)] = subject.weights
+    panels = _cut_panels(lengths.max(axis=0))
+
+    frames = np.zeros((len(subjects), panels[-1].slots.stop, subjects[0].sequences[0].shape[1]))
+    for panel in panels:
+        for view, subject in zip(panel.of(frames.swapaxes(1, 2)), subjects, strict=True):
+            for lane, sequence in enumerate(subject.sequences[panel.lanes]):
+                view[:, : len(sequence), lane] = sequence.T
+    return frames, Layout(lengths, weights, panels)
+
+
+def _cut_panels(lengths: Ints) -> tuple[Panel, ...]:
+    """Start a new panel before padding would outweigh the frames. ``lengths`` fall."""
+    panels = []
+    lane = slot = 0
+    while lane < len(lengths):
+        n_frames = int(lengths[lane])
+        n_lanes = int((2 * lengths[lane:] > n_frames).sum())
+        n_slots = n_frames * n_lanes
+        panels.append(Panel(slice(slot, slot + n_slots), slice(lane, lane + n_lanes), n_frames))
+        lane, slot = lane + n_lanes, slot + n_slots
+    return tuple(panels)
+
+
+def _sortable_bytes(sequence: Floats) -> bytes:
+    """Bytes that compare as the values do, with NaN last."""
+    bits = (np.fmin(sequence, np.inf) + 0.0).view(np.int64)
+    return np.where(bits < 0, ~bits, bits ^ np.int64(-(2**63))).astype(">i8").tobytes()

@@ -1,0 +1,159 @@
+"""Markov chains: their topologies, parameters and re-estimation."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skseqbio.hmm.logspace import log
+from skseqbio.hmm.stack import Bools, Floats, Ints, Stack
+
+
+@dataclass(frozen=True, eq=False)
+class Chain(Stack):
+    """Start and transition probabilities of independent layers; a plain HMM has one layer.
+
+    Joint states are numbered with the first layer as the most significant digit.
+
+    Parameters
+    ----------
+    startprob : ndarray of shape (n_models, n_layers, n_states)
+    transmat : ndarray of shape (n_models, n_layers, n_states, n_states)
+        Rows sum to one. A zero forbids the move.
+    """
+
+    startprob: Floats
+    transmat: Floats
+
+    @property
+    def joint_shape(self) -> tuple[int, ...]:
+        """The number of states in each layer."""
+        _, n_layers, n_states = self.startprob.shape
+        return (n_states,) * n_layers
+
+    def layer(self, index: int) -> "Chain":
+        """One layer as a chain of its own."""
+        return Chain(self.startprob[:, index : index + 1], self.transmat[:, index : index + 1])
+
+    def log_start(self) -> Floats:
+        """Log-probability of starting in each joint state, shape (n_models, n_joint_states)."""
+        return sum_over_layers(log(self.startprob))
+
+    def draw_path(self, n_frames: int, rng: np.random.Generator) -> Ints:
+        """A random path of the first model, shape (n_frames, n_layers)."""
+        layers = np.arange(self.startprob.shape[1])
+        path = np.empty((n_frames, len(layers)), dtype=np.intp)
+        probabilities = self.startprob[0]
+        for frame, uniforms in enumerate(rng.random(path.shape)):
+            path[frame] = choose(probabilities, uniforms)
+            probabilities = self.transmat[0, layers, path[frame]]
+        return path
+
+
+def choose(weights: Floats, uniforms: Any) -> Ints:
+    """An index along the last axis for each uniform draw, in proportion to ``weights``."""
+    cumulative = weights.cumsum(axis=-1)
+    thresholds = np.asarray(uniforms)[..., None] * cumulative[..., -1:]
+    return (cumulative > thresholds).argmax(axis=-1)
+
+
+def sum_over_layers(values: Floats) -> Floats:
+    """Add one state's value from each layer: (n, n_layers, n_states, ...) to (n, n_joint, ...)."""
+    joint = values[:, 0]
+    for layer in range(1, values.shape[1]):
+        joint = joint[:, :, None] + values[:, layer, None]
+        joint = joint.reshape(len(values), -1, *values.shape[3:])
+    return joint
+
+
+def layer_marginals(joint: Floats, joint_shape: tuple[int, ...]) -> Floats:
+    """Sum out the other layers: (n, n_joint, ...) to (n, n_layers, n_states, ...)."""
+    cube = joint.reshape(len(joint), *joint_shape, *joint.shape[2:])
+    axes = range(1, len(joint_shape) + 1)
+    return np.stack([cube.sum(axis=tuple(a for a in axes if a != kept)) for kept in axes], axis=1)
+
+
+class Topology(NamedTuple):
+    """Where a chain may start, shape (n_states,), and move, shape (n_states, n_states)."""
+
+    starts: Bools
+    moves: Bools
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether the chain never returns to an earlier state."""
+        return not np.tril(self.moves, -1).any()
+
+    @property
+    def n_parameters(self) -> int:
+        """The free start and transition probabilities of one layer."""
+        return int(self.starts.sum() - 1 + self.moves.sum() - len(self.moves))
+
+    def estimate(self, start_counts: Floats, move_counts: Floats) -> Chain:
+        """The most probable chain, given one more count spread over each row's allowed entries.
+
+        That prior keeps every allowed move possible, and gives a row to a state that is never left.
+        """
+        return Chain(
+            _normalise(start_counts * self.starts + _normalise(self.starts)),
+            _normalise(move_counts * self.moves + _normalise(self.moves)),
+        )
+
+    def log_prior(self, chain: Chain) -> Floats:
+        """The penalty that `estimate` maximises along with the likelihood, for each model."""
+        starts = np.log(chain.startprob[..., self.starts]) @ _normalise(self.starts)[self.starts]
+        moves = np.log(chain.transmat[..., self.moves]) @ _normalise(self.moves)[self.moves]
+        return (starts + moves).sum(axis=1)
+
+
+def make_topology(topology: Any, n_states: int) -> Topology:
+    """Build a topology from its name, or from a boolean matrix of allowed moves.
+
+    A chain that never moves back starts in the states that no other leads to. Any other chain
+    starts anywhere.
+
+    Parameters
+    ----------
+    topology : {"ergodic", "left-right", "cyclic"} or array-like of shape (n_states, n_states)
+    n_states : int
+
+    Returns
+    -------
+    Topology
+    """
+    stay = np.eye(n_states, dtype=bool)
+    if isinstance(topology, str):
+        named = {
+            "ergodic": np.ones_like(stay),
+            "left-right": stay | np.eye(n_states, k=1, dtype=bool),
+            "cyclic": stay | np.roll(stay, 1, axis=1),
+        }
+        if topology not in named:
+            raise ValueError(
+                f"topology must be one of {list(named)} or a boolean matrix, but is {topology!r}."
+            )
+        moves = named[topology]
+    else:
+        moves = _check_moves(np.asarray(topology), n_states)
+    anywhere = Topology(np.ones(n_states, dtype=bool), moves)
+    return Topology(~(moves & ~stay).any(axis=0), moves) if anywhere.is_ordered else anywhere
+
+
+def _check_moves(moves: Any, n_states: int) -> Bools:
+    if moves.shape != (n_states, n_states):
+        raise ValueError(
+            f"topology has shape {moves.shape}, but n_states={n_states} needs a boolean matrix of "
+            f"shape {(n_states, n_states)}."
+        )
+    if not np.isin(moves, (0, 1)).all():
+        raise ValueError("topology must hold only True (an allowed move) and False.")
+    if not moves.any(axis=1).all():
+        raise ValueError(
+            f"topology allows no move from state {moves.any(axis=1).argmin()}. "
+            "Allow it at least to stay."
+        )
+    return moves.astype(bool)
+
+
+def _normalise(counts: Any) -> Floats:
+    return counts / counts.sum(axis=-1, keepdims=True)

@@ -1,0 +1,20 @@
+"""Emission families. Each turns frames into a table of log-densities for the same recursions."""
+
+from skseqbio.hmm.emissions.additive import Additive
+from skseqbio.hmm.emissions.base import Emission
+from skseqbio.hmm.emissions.categorical import Categorical
+from skseqbio.hmm.emissions.exemplar import Exemplar
+from skseqbio.hmm.emissions.gaussian import Gaussian, Student
+from skseqbio.hmm.settings import Settings
+
+FAMILIES: dict[str, type[Emission]] = {
+    "gaussian": Gaussian,
+    "student": Student,
+    "exemplar": Exemplar,
+    "categorical": Categorical,
+}
+
+
+def family_of(settings: Settings) -> type[Emission]:
+    """The emission class that the settings call for."""
+    return FAMILIES[settings.emission] if settings.n_layers is None else Additive

@@ -1,0 +1,158 @@
+"""What Gaussian, Student-t and additive emissions have in common: means and a covariance prior."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from skseqbio.hmm.batch import Layout, Subject, pack
+from skseqbio.hmm.emissions import shared as sharing
+from skseqbio.hmm.emissions.base import Emission
+from skseqbio.hmm.emissions.diagonal import Diagonal, Spherical
+from skseqbio.hmm.emissions.full import Full, Tied
+from skseqbio.hmm.emissions.shared import Scatter, Shared, Summary
+from skseqbio.hmm.settings import Settings
+from skseqbio.hmm.stack import Bools, Floats, Ints
+
+STRUCTURES = {"diag": Diagonal(), "spherical": Spherical(), "full": Full(), "tied": Tied()}
+
+
+class Guess(NamedTuple):
+    """A hard assignment of frames to states, and the means that it gives."""
+
+    states: Ints  #: (n_models, n_layers, n_slots)
+    offsets: Floats  #: (n_models, n_components, n_features)
+    fitted: Floats  #: the mean of each slot's state: (n_models, n_slots, n_features)
+    n_means: Floats  #: how many means each feature's values had to fix
+
+
+@dataclass(frozen=True, eq=False)
+class Elliptical(Emission):
+    """Means and covariances, with a prior that draws each covariance toward ``target``."""
+
+    settings: Settings
+    shared: Shared
+    #: Frames are read relative to this, or a large offset would cancel the digits that matter.
+    origin: Floats  #: (n_models, n_features)
+    offsets: Floats  #: the means less the origin: (n_models, n_components, n_features)
+    covariances: Floats
+    target: Floats  #: one covariance a model
+    strength: Floats  #: the prior's weight in frames: (n_models, 1, 1)
+
+    @classmethod
+    def structure_for(cls, settings: Settings) -> Diagonal:
+        """The arithmetic of the chosen kind of covariance."""
+        return STRUCTURES[settings.covariance_type]
+
+    @property
+    def structure(self) -> Diagonal:
+        """The arithmetic of this emission's covariances."""
+        return self.structure_for(self.settings)
+
+    @classmethod
+    def summarise(cls, subjects: Sequence[Subject], settings: Settings) -> list[Summary]:
+        summaries = [sharing.summarise(subject) for subject in subjects]
+        if settings.covariance_pooling == 0:
+            return summaries
+        rng = np.random.default_rng([settings.seed, 0])
+        *_, scatter = cls._first_pass(*pack(subjects), settings, 0.0, rng)
+        return [
+            Summary(s.moments, Scatter(*own)) for s, *own in zip(summaries, *scatter, strict=True)
+        ]
+
+    @classmethod
+    def share(cls, summaries: Sequence[Summary]) -> Shared:
+        return sharing.share(summaries)
+
+    @classmethod
+    def start(
+        cls,
+        frames: Floats,
+        layout: Layout,
+        settings: Settings,
+        shared: Shared,
+        rng: np.random.Generator,
+    ) -> tuple[Self, Ints]:
+        structure, pooling = cls.structure_for(settings), settings.covariance_pooling
+        origin, guess, scatter = cls._first_pass(frames, layout, settings, shared.fill, rng)
+        n_covariances = cls._n_covariances(settings)
+        target = structure.own_target(scatter, shared)[:, None]
+        strength = np.full((len(frames), 1, 1), structure.own_frames(frames.shape[2]))
+        if shared.scatter is not None:
+            # For a component with an average number of frames, `pooling` is the pool's exact share.
+            own = layout.weights.sum(axis=1)[:, None, None] / n_covariances + strength
+            weighted = strength * (1 - pooling) + own * pooling
+            pool_share = structure.spread_over(own * pooling / weighted)
+            pooled = structure.pooled_target(shared.scatter, shared)
+            target = (1 - pool_share) * target + pool_share * pooled
+            strength = weighted / (1 - pooling) if pooling < 1 else np.zeros_like(strength)
+        first = structure.floored(target, shared, settings.variance_floor)
+        target = np.broadcast_to(first, target.shape).copy()
+        covariances = np.repeat(first, n_covariances, axis=1)
+        common = (settings, shared, origin, guess.offsets, covariances, target, strength)
+        return cls(*common, **cls._first_extras(settings, len(frames))), guess.states
+
+    def for_common_frames(self) -> Self:
+        origin = np.broadcast_to(self.origin.mean(axis=0), self.origin.shape)
+        origin = np.where(self.shared.constant, self.shared.fill, origin)
+        return replace(self, origin=origin, offsets=self._shifted(self.origin - origin))
+
+    def encode(self, frames: Floats, present: Bools) -> Floats:
+        if self._needs_constants_restored() and self.shared.constant.any():
+            frames = np.where(self.shared.constant & ~np.isnan(frames), self.shared.fill, frames)
+        return self.structure.encode(frames, self.origin[: len(frames)], present)
+
+    def log_prior(self) -> Floats:
+        divergence = self.structure.divergence(self.covariances, self.target)
+        return -self.strength[:, 0, 0] * divergence.sum(axis=1)
+
+    def _needs_constants_restored(self) -> bool:
+        """Whether a feature that never varied in training could favour a class in a probe."""
+        return not self.structure.scales_each_feature
+
+    def _estimate_covariances(self, squares: Floats, count: Floats) -> Floats:
+        """The most probable covariances, given sums of squares about the new means."""
+        if self.settings.covariance_pooling == 1:
+            return self.covariances
+        structure = self.structure
+        prior = structure.spread_over(self.strength) * self.target
+        estimate = structure.average(squares + prior, count + self.strength)
+        return structure.floored(estimate, self.shared, self.settings.variance_floor)
+
+    @classmethod
+    def _first_pass(
+        cls, frames: Floats, layout: Layout, settings: Settings, fill: Any, rng: np.random.Generator
+    ) -> tuple[Floats, Guess, Scatter]:
+        structure = cls.structure_for(settings)
+        origin, deviations, observed = sharing.centre(frames, layout.weights, fill)
+        guess = cls._guess(deviations, observed, layout, settings, rng)
+        residuals = (deviations - guess.fitted) * observed
+        freedom = np.maximum((layout.weights[:, None] @ observed)[:, 0] - guess.n_means, 0)
+        squares = structure.products(residuals * layout.weights[:, :, None], residuals)
+        return origin, guess, Scatter(squares, np.broadcast_to(freedom, origin.shape))
+
+    @classmethod
+    def _first_extras(cls, settings: Settings, n_models: int) -> dict[str, Any]:
+        """First values of the fields that a subclass adds."""
+        return {}
+
+    @classmethod
+    @abstractmethod
+    def _guess(
+        cls,
+        deviations: Floats,
+        observed: Floats,
+        layout: Layout,
+        settings: Settings,
+        rng: np.random.Generator,
+    ) -> Guess: ...
+
+    @classmethod
+    @abstractmethod
+    def _n_covariances(cls, settings: Settings) -> int: ...
+
+    @abstractmethod
+    def _shifted(self, shift: Floats) -> Floats:
+        """The offsets that move every mean by ``shift``, of shape (n_models, n_features)."""

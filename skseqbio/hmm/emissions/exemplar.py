@@ -1,0 +1,155 @@
+"""The exemplar emission of Chen et al., equations 3 and 4."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skseqbio.hmm.batch import Layout, Subject, pack
+from skseqbio.hmm.emissions import shared as sharing
+from skseqbio.hmm.emissions.base import Emission, project, ratio
+from skseqbio.hmm.emissions.shared import Scatter, Shared, Summary
+from skseqbio.hmm.segmentation import one_hot, segment
+from skseqbio.hmm.settings import Settings
+from skseqbio.hmm.stack import Bools, Floats, Ints
+
+_NO_DENSITY = "emission='exemplar' is a distance, not a density over frames, so it has no {}."
+
+
+@dataclass(frozen=True, eq=False)
+class Exemplar(Emission):
+    """``log(rate) - rate * D``, where D is one less the cosine of a frame and an exemplar.
+
+    The paper's rate is a state's frame count over the sum of their distances. One more frame at
+    the model's mean distance keeps that finite for a state of one frame.
+
+    Frames are encoded as ``[unit vector, 1, length]``.
+    """
+
+    follows_best_path = True
+
+    settings: Settings
+    shared: Shared
+    exemplars: Floats  #: (n_models, n_states, n_features)
+    rates: Floats  #: (n_models, n_states)
+
+    @classmethod
+    def objection(cls, sequence: Floats, settings: Settings) -> str | None:
+        missing = np.isnan(sequence)
+        if (missing.any(axis=1) & ~missing.all(axis=1)).any():
+            return (
+                "has NaN in part of a frame, which emission='exemplar' cannot marginalise. "
+                "Use emission='gaussian' or 'student'."
+            )
+        return None
+
+    @classmethod
+    def summarise(cls, subjects: Sequence[Subject], settings: Settings) -> list[Summary]:
+        directions = [Subject([_unit(s) for s in one.sequences], one.weights) for one in subjects]
+        summaries = [sharing.summarise(subject) for subject in directions]
+        if settings.covariance_pooling == 0:
+            return summaries
+        frames, layout = pack(subjects)
+        encoded = _encode(frames, layout.present)
+        _, members = _first_members(
+            encoded, layout, settings, np.random.default_rng([settings.seed, 0])
+        )
+        _, counts, distances = _cluster_statistics(encoded, members, 0.0)
+        totals = zip(summaries, distances.sum(axis=1), _freedom(counts), strict=True)
+        return [Summary(summary.moments, Scatter(*own)) for summary, *own in totals]
+
+    @classmethod
+    def share(cls, summaries: Sequence[Summary]) -> Shared:
+        return sharing.share(summaries)
+
+    @classmethod
+    def start(
+        cls,
+        frames: Floats,
+        layout: Layout,
+        settings: Settings,
+        shared: Shared,
+        rng: np.random.Generator,
+    ) -> tuple[Self, Ints]:
+        encoded = _encode(frames, layout.present)
+        states, members = _first_members(encoded, layout, settings, rng)
+        mean_frame = sharing.centre(frames, layout.weights)[0][:, None]
+        exemplars = np.repeat(mean_frame, settings.n_states, axis=1)
+        rough = cls(settings, shared, exemplars, np.ones(exemplars.shape[:2]))
+        return rough.updated(encoded, members), states[:, None]
+
+    def encode(self, frames: Floats, present: Bools) -> Floats:
+        # A feature that was always zero would shorten every cosine, which favours low rates.
+        unused = self.shared.constant & (self.shared.fill == 0)
+        return _encode(frames * ~unused, present)
+
+    def log_density(self, encoded: Floats) -> Floats:
+        return project(self._coefficients, encoded[:, :, :-1])
+
+    def updated(self, encoded: Floats, posteriors: Floats) -> Self:
+        exemplars, counts, distances = _cluster_statistics(encoded, posteriors, self.exemplars)
+        # Half the squared distance between unit vectors is the cosine distance.
+        reference = self.shared.reference[~self.shared.constant].sum() / 2 or 1.0
+        typical = ratio(distances.sum(axis=1), _freedom(counts), reference)[:, None]
+        mean_distance = (distances + typical) / (counts + 1)
+        if self.shared.scatter is not None:
+            pooled = ratio(*self.shared.scatter, reference)
+            mean_distance += self.settings.covariance_pooling * (pooled - mean_distance)
+        rates = 1 / np.maximum(mean_distance, self.settings.variance_floor * reference)
+        return replace(self, exemplars=exemplars, rates=rates)
+
+    def draw(self, path: Ints, rng: np.random.Generator) -> Floats:
+        raise ValueError(_NO_DENSITY.format("sample"))
+
+    def n_parameters(self) -> int:
+        raise ValueError(_NO_DENSITY.format("bic"))
+
+    def parameters(self) -> dict[str, NDArray[Any]]:
+        return {"means": self.exemplars, "rates": self.rates}
+
+    def with_parameters(self, shown: Mapping[str, Floats]) -> Self:
+        return replace(self, exemplars=shown["means"], rates=shown["rates"])
+
+    @cached_property
+    def _coefficients(self) -> Floats:
+        rates = self.rates[:, :, None]
+        return np.concatenate([rates * _unit(self.exemplars), np.log(rates) - rates], axis=2)
+
+
+def _unit(vectors: Floats) -> Floats:
+    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return vectors / np.where(lengths == 0, 1, lengths)
+
+
+def _encode(frames: Floats, present: Bools) -> Floats:
+    lengths = np.linalg.norm(frames, axis=2, keepdims=True)
+    encoded = np.concatenate([_unit(frames), 1.0 * present[:, :, None], lengths], axis=2)
+    encoded[~present | np.isnan(lengths[:, :, 0])] = 0
+    return encoded
+
+
+def _first_members(
+    encoded: Floats, layout: Layout, settings: Settings, rng: np.random.Generator
+) -> tuple[Ints, Floats]:
+    _, deviations, _ = sharing.centre(encoded[:, :, :-2], layout.weights * encoded[:, :, -2])
+    points = sharing.standardise(deviations, layout.weights, each_feature=False)
+    states = segment(points, layout, settings, rng)
+    return states, one_hot(states, settings.n_states) * layout.weights[:, None]
+
+
+def _cluster_statistics(
+    encoded: Floats, members: Floats, otherwise: Floats | float
+) -> tuple[Floats, Floats, Floats]:
+    """Each state's mean frame, number of frames, and sum of distances to that mean."""
+    directions, counts = np.split(members @ encoded[:, :, :-1], [-1], axis=2)
+    sums = (members * encoded[:, None, :, -1]) @ encoded[:, :, :-2]
+    exemplars = ratio(sums, counts, otherwise)
+    counts = counts[:, :, 0]
+    return exemplars, counts, np.maximum(counts - (directions * _unit(exemplars)).sum(axis=2), 0)
+
+
+def _freedom(counts: Floats) -> Floats:
+    return np.maximum(counts - 1, 0).sum(axis=1)

@@ -1,0 +1,105 @@
+"""Scoring many sequences under many models, in pieces that fit the processor's cache."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Any, cast
+
+import numpy as np
+from joblib import delayed, effective_n_jobs
+from numpy.typing import NDArray
+
+from skseqbio.hmm import variational
+from skseqbio.hmm.batch import Layout, Subject, pack
+from skseqbio.hmm.emissions import Additive, Emission
+from skseqbio.hmm.models import Models
+from skseqbio.hmm.recursions import ALIGNMENTS
+from skseqbio.hmm.stack import Floats, Ints
+from skseqbio.hmm.workers import block_size, run, worthwhile_jobs
+
+_STEP_ELEMENTS = 20_000  # one frame of every lane, under every state of a group of models
+_SLAB_ELEMENTS = 60_000  # the stretch of the table that exists at once
+_LONG_SLAB_ELEMENTS = 1_000_000  # the same for few lanes, where long stretches save Python steps
+_FRAME_ELEMENTS = 1_000_000  # the frames of one batch of sequences
+_MOST_LANES = 128
+
+
+def score(models: Models, sequences: Sequence[Floats], n_jobs: int | None = None) -> Floats:
+    """Log-likelihood of each sequence under each model.
+
+    Parameters
+    ----------
+    models : Models
+    sequences : sequence of ndarray of shape (n_frames, n_features)
+    n_jobs : int, optional
+        joblib's number of workers, each of which takes a share of the models.
+
+    Returns
+    -------
+    ndarray of shape (n_sequences, n_models)
+    """
+    per_frame = models.settings.states_per_frame * (1 + sequences[0].shape[1] // 64)
+    work = sum(map(len, sequences)) * len(models) * per_frame
+    n_jobs = worthwhile_jobs(n_jobs, len(models), work)
+    n_shares = 1 if n_jobs == 1 else min(effective_n_jobs(n_jobs), len(models))
+    if n_shares == 1:
+        return _score_here(models, sequences)
+    bounds = np.linspace(0, len(models), n_shares + 1).astype(int)
+    tasks = (delayed(_score_here)(models.take(slice(*b)), sequences) for b in pairwise(bounds))
+    return np.hstack(list(run(tasks, n_jobs)))
+
+
+def batches(
+    sequences: Sequence[Floats], slot_elements: int
+) -> Iterator[tuple[Ints, Floats, Layout]]:
+    """Sequences of like length, packed as one panel each time, with their indices."""
+    lengths = np.array([len(sequence) for sequence in sequences])
+    order = np.argsort(-lengths, kind="stable")
+    capacity = block_size(_FRAME_ELEMENTS) // slot_elements
+    while len(order):
+        longest = lengths[order[0]]
+        n_alike = int((2 * lengths[order[: 4 * _MOST_LANES]] > longest).sum())
+        n_batches = -(-n_alike // np.clip(capacity // longest, 1, _MOST_LANES))
+        indices, order = np.split(order, [-(-n_alike // n_batches)])
+        yield indices, *pack([Subject([sequences[i] for i in indices], np.ones(len(indices)))])
+
+
+def _score_here(models: Models, sequences: Sequence[Floats]) -> Floats:
+    settings, n_features = models.settings, sequences[0].shape[1]
+    emission = models.emission.for_common_frames()
+    scores = np.empty((len(sequences), len(models)))
+    held = n_features + settings.states_per_frame * settings.variational
+    groups: dict[tuple[int, int], Emission] = {}
+    for indices, frames, layout in batches(sequences, held):
+        encoded = emission.encode(frames, layout.present)
+        if settings.variational:
+            size = block_size(_FRAME_ELEMENTS) // (frames.shape[1] * held)
+        else:
+            size = block_size(_STEP_ELEMENTS) // (len(indices) * settings.states_per_frame)
+        n_groups = -(-len(models) // max(size, 1))
+        bounds = list(pairwise(np.linspace(0, len(models), n_groups + 1).astype(int).tolist()))
+        # An emission keeps the coefficients that it has worked out, so groups are kept too.
+        groups = {key: groups.get(key) or emission.take(slice(*key)) for key in bounds}
+        for key, group in groups.items():
+            chain = models.chain.take(slice(*key))
+            if settings.variational:
+                repeated = layout.take(np.zeros(key[1] - key[0], dtype=int))
+                found = variational.infer(chain, cast(Additive, group), encoded, repeated)
+                part = found.smoothed.log_likelihood
+            else:
+                height = (key[1] - key[0]) * settings.states_per_frame
+                slabs = _slabs(group, encoded, len(indices), height)
+                part = ALIGNMENTS[settings.alignment](chain, slabs, layout.lengths[0])
+            scores[indices, slice(*key)] = part.T
+    return scores
+
+
+def _slabs(
+    emission: Emission, encoded: NDArray[Any], n_lanes: int, height: int
+) -> Iterator[Floats]:
+    """The table of log-emissions, a stretch of frames at a time."""
+    is_narrow = height * n_lanes < 300
+    capacity = block_size(_LONG_SLAB_ELEMENTS if is_narrow else _SLAB_ELEMENTS)
+    n_slots = max(capacity // (height * n_lanes), 1) * n_lanes
+    for start in range(0, encoded.shape[1], n_slots):
+        table = emission.log_density(encoded[:, start : start + n_slots])
+        yield table.reshape(*table.shape[:2], -1, n_lanes)

@@ -1,0 +1,99 @@
+"""A first guess at each frame's state, from which training starts."""
+
+import numpy as np
+
+from skseqbio.hmm.batch import Layout
+from skseqbio.hmm.chain import choose
+from skseqbio.hmm.recursions import equal_division
+from skseqbio.hmm.settings import Settings
+from skseqbio.hmm.stack import Floats, Ints
+
+_LLOYD_ITERATIONS = 8
+# Points have unit spread. Differences below this are rounding, which must not decide a tie, since
+# it varies with the other models in the block.
+_TIE = 1e-9
+
+
+def segment(points: Floats, layout: Layout, settings: Settings, rng: np.random.Generator) -> Ints:
+    """Cut sequences into equal parts where states come in order; otherwise cluster the frames.
+
+    ``points`` has shape (n_models, n_slots, n_features), the result (n_models, n_slots).
+    """
+    if settings.topology.is_ordered or settings.alignment == "uniform":
+        lengths = layout.lengths[:, layout.slot_lanes]
+        return equal_division(layout.slot_frames, lengths, settings.n_states)
+    clusters = k_means(points, layout.weights, layout, settings.n_states, rng)
+    return number_along_topology(clusters, layout, settings)
+
+
+def number_along_topology(clusters: Ints, layout: Layout, settings: Settings) -> Ints:
+    """Renumber clusters so that the moves seen between them are, mostly, allowed ones."""
+    if settings.topology.moves.all():
+        return clusters
+    if settings.topology.is_ordered:
+        members = one_hot(clusters, settings.n_states) * layout.weights[:, None]
+        mass = members.sum(axis=2)
+        mean_frame = members @ layout.slot_frames / np.where(mass > 0, mass, 1)
+        order = np.argsort(np.where(mass > 0, mean_frame.round(6), np.inf), kind="stable")
+    else:
+        order = _busiest_cycle(layout.count_moves(clusters, settings.n_states))
+    return np.take_along_axis(np.argsort(order), clusters, axis=1)
+
+
+def k_means(
+    points: Floats, weights: Floats, layout: Layout, n_clusters: int, rng: np.random.Generator
+) -> Ints:
+    """Cluster each model's points. All models use the same random draws."""
+    centres = _seed_centres(points, weights, layout, n_clusters, rng)
+    handicap = _TIE * np.arange(n_clusters)
+    for _ in range(_LLOYD_ITERATIONS):
+        closeness = centres @ points.swapaxes(1, 2)
+        closeness -= (0.5 * (centres**2).sum(axis=2) + handicap)[:, :, None]
+        members = (closeness == closeness.max(axis=1, keepdims=True)) * weights[:, None]
+        mass = members.sum(axis=2, keepdims=True)
+        np.divide(members @ points, mass, out=centres, where=mass > 0)
+    return closeness.argmax(axis=1)
+
+
+def one_hot(labels: Ints, n_labels: int) -> Floats:
+    """Indicators of shape (n_models, n_labels, n_slots)."""
+    return (labels[:, None] == np.arange(n_labels)[:, None]).astype(np.float64)
+
+
+def _seed_centres(
+    points: Floats, weights: Floats, layout: Layout, n_clusters: int, rng: np.random.Generator
+) -> Floats:
+    """Greedy k-means++: of a few distant candidates, keep the one that covers the most."""
+    models = np.arange(len(points))
+    norms = np.einsum("gfd,gfd->gf", points, points)
+    nearest = np.full_like(norms, np.inf)
+    centres = np.empty((len(points), n_clusters, points.shape[2]))
+    for cluster in range(n_clusters):
+        uniforms = rng.random(2 + int(np.log(n_clusters)) if cluster else 1)
+        chances = weights * nearest * (nearest > _TIE) if cluster else weights
+        slots = layout.reading_order[choose(chances[:, None, layout.reading_order], uniforms)]
+        candidates = points[models[:, None], slots]
+        distances = (-2 * candidates) @ points.swapaxes(1, 2)
+        distances += norms[:, None]
+        distances += norms[models[:, None], slots, None]
+        np.minimum(distances, nearest[:, None], out=distances)
+        spread = (distances @ weights[:, :, None])[:, :, 0]
+        best = (spread + _TIE * weights.sum(axis=1)[:, None] * np.arange(len(uniforms))).argmin(1)
+        centres[:, cluster], nearest = candidates[models, best], distances[models, best]
+    return centres
+
+
+def _busiest_cycle(counts: Floats) -> Ints:
+    """The best of the greedy tours through all states, one tried from each state."""
+    n_models, n_states, _ = counts.shape
+    counts = counts.round(6)
+    models, starts = np.ogrid[:n_models, :n_states]
+    tours = np.empty((n_models, n_states, n_states), dtype=np.intp)
+    tours[:, :, 0] = starts
+    unvisited = np.ones(tours.shape, dtype=bool)
+    for position in range(1, n_states):
+        current = tours[:, :, position - 1]
+        unvisited[models, starts, current] = False
+        tours[:, :, position] = np.where(unvisited, counts[models, current], -1).argmax(axis=2)
+    traffic = counts[models[:, :, None], tours, np.roll(tours, -1, axis=2)].sum(axis=2)
+    return tours[models[:, 0], traffic.round(6).argmax(axis=1)]

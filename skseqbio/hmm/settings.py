@@ -1,0 +1,37 @@
+"""Everything that a user chooses about one set of models."""
+
+from typing import NamedTuple
+
+from skseqbio.hmm.chain import Topology
+
+
+class Settings(NamedTuple):
+    """The classifiers' parameters, checked and resolved; see `skseqbio.HMMClassifier`."""
+
+    topology: Topology
+    emission: str
+    covariance_type: str
+    covariance_pooling: float
+    variance_floor: float
+    n_mix: int
+    dof: float
+    alignment: str
+    max_iter: int
+    tol: float
+    n_init: int
+    seed: int
+    #: The layers of a linear factorial model; None for a plain HMM.
+    n_layers: int | None = None
+    variational: bool = False
+
+    @property
+    def n_states(self) -> int:
+        """States in each layer."""
+        return len(self.topology.moves)
+
+    @property
+    def states_per_frame(self) -> int:
+        """How many densities inference holds for each frame."""
+        n_layers = self.n_layers or 1
+        held = self.n_states * n_layers if self.variational else self.n_states**n_layers
+        return held * self.n_mix

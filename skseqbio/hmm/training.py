@@ -1,0 +1,114 @@
+"""Training many subjects: cut them into blocks, and give each block to joblib."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from joblib import delayed
+from tqdm import tqdm
+
+from skseqbio.hmm.batch import Subject
+from skseqbio.hmm.baum_welch import train_block
+from skseqbio.hmm.emissions import family_of
+from skseqbio.hmm.models import Models
+from skseqbio.hmm.settings import Settings
+from skseqbio.hmm.workers import block_size, run, worthwhile_jobs
+
+# Numbers that a block's frames and tables hold, so that they stay in the processor's cache.
+_BLOCK_ELEMENTS = 2_000_000
+_TABLES_IN_USE = 4
+_TYPICAL_ITERATIONS = 20
+
+
+def train(
+    subjects: Sequence[Subject], settings: Settings, n_jobs: int | None = None, verbose: int = 0
+) -> Models:
+    """Fit one model to each subject.
+
+    Parameters
+    ----------
+    subjects : sequence of Subject
+    settings : Settings
+    n_jobs : int, optional
+        joblib's number of workers. It does not change the result.
+    verbose : int
+        Whether to show a progress bar.
+
+    Returns
+    -------
+    Models
+    """
+    shared = family_of(settings).share(summarise(subjects, settings, n_jobs))
+    return train_with_shared(subjects, settings, shared, n_jobs, verbose)
+
+
+def summarise(subjects: Sequence[Subject], settings: Settings, n_jobs: int | None) -> list[Any]:
+    """Each subject's contribution to what all models share."""
+    family = family_of(settings)
+    if settings.covariance_pooling == 0:
+        return family.summarise(subjects, settings)
+    order, parts = _map_blocks(family.summarise, subjects, settings, (), 2, n_jobs, verbose=0)
+    summaries = [summary for part in parts for summary in part]
+    return [summaries[position] for position in order]
+
+
+def train_with_shared(
+    subjects: Sequence[Subject],
+    settings: Settings,
+    shared: Any,
+    n_jobs: int | None = None,
+    verbose: int = 0,
+) -> Models:
+    """`train`, given the shared values. No subject then affects another's model."""
+    passes = settings.n_init * min(settings.max_iter, _TYPICAL_ITERATIONS)
+    order, parts = _map_blocks(train_block, subjects, settings, (shared,), passes, n_jobs, verbose)
+    return parts[0].join(parts[1:]).take(order)
+
+
+def cut_blocks(subjects: Sequence[Subject], slot_elements: int) -> list[list[int]]:
+    """Group subjects of like shape, so that a block is small and at most a third padding."""
+    lengths = [subject.lengths for subject in subjects]
+    order = sorted(range(len(subjects)), key=lambda index: (len(lengths[index]), lengths[index]))
+    total = sum(map(sum, lengths))
+    capacity = max(block_size(_BLOCK_ELEMENTS) // slot_elements, 1)
+    even_share = total / -(-total // capacity)
+
+    blocks: list[list[int]] = [[]]
+    lanes: list[int] = []
+    n_frames = 0
+    for index in order:
+        own = lengths[index]
+        wider = [*map(max, lanes, own), *own[len(lanes) :]]
+        n_slots = sum(wider) * (len(blocks[-1]) + 1)
+        is_wasteful = n_slots > max(1.5 * (n_frames + sum(own)), capacity / 8)
+        if blocks[-1] and (n_frames >= even_share or n_slots > 2 * capacity or is_wasteful):
+            blocks.append([])
+            wider, n_frames = own, 0
+        blocks[-1].append(index)
+        lanes, n_frames = wider, n_frames + sum(own)
+    return blocks
+
+
+def _map_blocks(
+    function: Callable[..., Any],
+    subjects: Sequence[Subject],
+    settings: Settings,
+    extra: tuple[Any, ...],
+    passes: int,
+    n_jobs: int | None,
+    verbose: int,
+) -> tuple[Any, list[Any]]:
+    """Each block's result, and the position of each subject among the results."""
+    n_features = subjects[0].sequences[0].shape[1]
+    slot_elements = 2 * n_features + _TABLES_IN_USE * settings.states_per_frame
+    blocks = cut_blocks(subjects, slot_elements)
+    n_frames = sum(sum(subject.lengths) for subject in subjects)
+    n_jobs = worthwhile_jobs(n_jobs, len(blocks), passes * n_frames * slot_elements)
+
+    tasks = (delayed(function)([subjects[i] for i in block], settings, *extra) for block in blocks)
+    parts = []
+    with tqdm(total=len(subjects), desc="Training", unit="model", disable=not verbose) as progress:
+        for part in run(tasks, n_jobs):
+            parts.append(part)
+            progress.update(len(part))
+    return np.argsort(np.concatenate(blocks)), parts
