@@ -1,0 +1,90 @@
+"""Choosing the number of states from the distortion curve, as Chen et al. do."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils import check_random_state
+
+from skseqbio._samples import as_streams, check_one_label_each, concatenate_streams
+from skseqbio.classifiers.targets import check_labels, group_indices
+from skseqbio.hmm.batch import Subject, make_subject, pack
+from skseqbio.hmm.emissions.base import ratio
+from skseqbio.hmm.emissions.shared import centre, standardise
+from skseqbio.hmm.segmentation import k_means, one_hot
+from skseqbio.hmm.training import cut_blocks
+
+_N_STARTS = 3
+
+
+class DistortionCurve(NamedTuple):
+    """The result of `choose_n_states`."""
+
+    n_states: int  #: the elbow
+    candidates: NDArray[np.int_]  #: the state counts tried, rising
+    distortion: NDArray[np.float64]  #: for each of those
+
+
+def choose_n_states(
+    X: Any,
+    y: ArrayLike | None = None,
+    *,
+    candidates: Iterable[int] = range(1, 16),
+    random_state: Any = 0,
+) -> DistortionCurve:
+    """Find the number of states beyond which more states explain little more.
+
+    Each class's frames are clustered by k-means. The distortion is the mean squared distance of a
+    frame from its cluster's centre. The elbow is the point where the curve's logarithm lies
+    farthest below the straight line between its ends.
+
+    Parameters
+    ----------
+    X : list of sequences, or of dicts of streams
+    y : array-like of shape (n_samples,), optional
+        Without labels, each sample is clustered on its own.
+    candidates : iterable of int, default=range(1, 16)
+        At least three state counts.
+    random_state : int or RandomState, default=0
+
+    Returns
+    -------
+    DistortionCurve
+        A named tuple of ``n_states``, ``candidates`` and ``distortion``.
+    """
+    counts = np.unique(list(candidates))
+    if len(counts) < 3 or counts.dtype.kind not in "iu" or counts[0] < 1:
+        raise ValueError(f"candidates must be three or more positive integers, but are {counts}.")
+    sequences = concatenate_streams(as_streams(X))
+    labels = np.arange(len(sequences)) if y is None else check_labels(y)
+    check_one_label_each(len(sequences), len(labels), sequences[0].shape)
+    groups = group_indices(np.unique(labels, return_inverse=True)[1])
+    subjects = [make_subject([sequences[i] for i in g], np.ones(len(g))) for g in groups]
+
+    seed = check_random_state(random_state).randint(2**31 - 1)
+    blocks = cut_blocks(subjects, 4 * (sequences[0].shape[1] + int(counts[-1])))
+    squares = [_squared_errors([subjects[i] for i in block], counts, seed) for block in blocks]
+    distortion = np.sum(squares, axis=0) / sum(map(len, sequences))
+
+    # Noise-free data reaches zero, where rounding would otherwise shape the logarithm.
+    height = np.log(np.maximum(distortion, 1e-12 * distortion[0] or 1.0))
+    chord = np.interp(counts, counts[[0, -1]], height[[0, -1]])
+    return DistortionCurve(int(counts[(chord - height).argmax()]), counts, distortion)
+
+
+def _squared_errors(subjects: list[Subject], counts: NDArray[np.int_], seed: int) -> list[float]:
+    """For each count of clusters, the subjects' squared errors after the best start of each."""
+    frames, layout = pack(subjects)
+    _, deviations, observed = centre(frames, layout.weights)
+    points = standardise(deviations, layout.weights, each_feature=False)
+
+    def errors(n_clusters: int, start: int) -> Any:
+        rng = np.random.default_rng([seed, start])
+        members = one_hot(k_means(points, layout.weights, layout, n_clusters, rng), n_clusters)
+        weighted = members * layout.weights[:, None]
+        centres = ratio(weighted @ deviations, weighted @ observed)
+        residuals = (deviations - members.swapaxes(1, 2) @ centres) * observed
+        return np.einsum("gf,gfd->g", layout.weights, residuals**2)
+
+    return [np.min([errors(n, start) for start in range(_N_STARTS)], axis=0).sum() for n in counts]
