@@ -15,8 +15,19 @@ class UnreadableFileError(ValueError):
         return f"Cannot read {self.file}: {self.reason}."
 
 
+class LayoutError(ValueError):
+    """A folder's first level is not people."""
+
+
 class NoWalkerError(ValueError):
     """A video shows nobody walking."""
+
+    def __init__(self, file: Path, reason: str) -> None:
+        super().__init__(f"Found nobody walking in {file}: {reason}.")
+        self.file, self.reason = file, reason
+
+    def __reduce__(self) -> tuple[type, tuple[Path, str]]:
+        return type(self), (self.file, self.reason)
 
 
 class SkippedDataWarning(UserWarning):

@@ -1,11 +1,15 @@
-"""Check that the first level of a folder holds people."""
+"""Tell whose each file is, and refuse a folder whose first level is not people."""
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from ._folders import Source, files_by_folder, matching, some
+from skseqbio.datasets._errors import LayoutError
+from skseqbio.datasets._folders import Source, files_by_folder, matching, some
+
+LabelRule = str | Callable[[str], str]
 
 # CASIA-B's walk folders hold a folder for each view, so by depth alone they pass for people.
 _CONDITION_NAME = re.compile(r"(nm|bg|cl)-\d\d")
@@ -18,17 +22,27 @@ class Layout:
 
     samples: str
     expected: str
-    if_flat: str = "Pass the folder above it, or put each person's samples in a folder."
+    takes_label_rule: bool = False
 
 
-def by_person(
-    sources: list[Source], root: Path, pattern: str | None, layout: Layout
-) -> tuple[list[Source], dict[str, str]]:
-    """The matching sources that lie in a person's folder, and a note on each that does not."""
+def labelled(
+    sources: list[Source],
+    root: Path,
+    pattern: str | None,
+    layout: Layout,
+    rule: LabelRule | None = None,
+) -> tuple[list[Source], list[str], dict[str, str]]:
+    """The matching sources, their labels, and a note on each that lies in no person's folder."""
     check_not_empty(sources, root, layout)
+    if rule is not None:
+        chosen = matching(sources, pattern, root)
+        return chosen, [label_of(source.path, rule) for source in chosen], {}
     placed = [source for source in sources if len(source.parts) > 1]
     if not placed:
-        raise _misplaced(sources, root, layout, f"no person folders. {layout.if_flat}")
+        advice = "Pass the folder above it, or give each person a folder."
+        if layout.takes_label_rule:
+            advice += " If the file names tell the person, pass a label rule such as '^[^._]+'."
+        raise _misplaced(sources, root, layout, f"no person folders. {advice}")
     every_level = "/".join("*" * max(len(source.parts) for source in placed))
     doubt = _doubt(placed)
     if doubt and pattern != every_level:
@@ -36,7 +50,8 @@ def by_person(
         raise _misplaced(placed, root, layout, f"{doubt} {advice}")
     chosen = matching(sources, pattern, root)
     strays = {s.name: "does not fit the layout" for s in chosen if len(s.parts) <= 1}
-    return matching(placed, pattern, root), strays
+    chosen = matching(placed, pattern, root)
+    return chosen, [source.parts[0] for source in chosen], strays
 
 
 def check_not_empty(sources: list[Source], root: Path, layout: Layout) -> None:
@@ -51,9 +66,26 @@ def check_not_empty(sources: list[Source], root: Path, layout: Layout) -> None:
     )
 
 
-def _misplaced(sources: list[Source], root: Path, layout: Layout, problem: str) -> ValueError:
+def label_of(file: Path, rule: LabelRule) -> str:
+    """The label that a rule finds in a file's name."""
+    if callable(rule):
+        label = rule(file.name)
+    else:
+        try:
+            match = re.search(rule, file.name)
+        except re.error as error:
+            raise ValueError(
+                f"The label rule {rule!r} is no regular expression: {error}."
+            ) from None
+        label = match.group(min(1, match.re.groups)) if match else ""
+    if label is None or label == "":
+        raise ValueError(f"The label rule {rule!r} finds no label in the name of {file}.")
+    return str(label)
+
+
+def _misplaced(sources: list[Source], root: Path, layout: Layout, problem: str) -> LayoutError:
     found = some((s.frames or [s.path])[0].relative_to(root).as_posix() for s in sources)
-    return ValueError(
+    return LayoutError(
         f"The layout expected is {layout.expected}, but {root} holds {found}: {problem}"
     )
 

@@ -11,8 +11,8 @@ from joblib import Parallel, delayed
 from sklearn.utils import Bunch
 from tqdm.auto import tqdm
 
-from ._errors import SkippedDataWarning, UnreadableFileError
-from ._folders import Source, some
+from skseqbio.datasets._errors import SkippedDataWarning, UnreadableFileError
+from skseqbio.datasets._folders import Source, some
 
 
 @dataclass

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._samples import as_samples
+from skseqbio._samples import as_samples
 
 
 def find_duplicates(X: Any) -> list[list[int]]:

@@ -1,31 +1,24 @@
 """Load faces from image files."""
 
 import os
-import re
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from sklearn.utils import Bunch
 
-from ._folders import Source, existing_folder, files_by_folder, matching, source_at
-from ._images import read_photo, select_images
-from ._layout import Layout, by_person, check_not_empty
-from ._reading import Reading, read_all
+from skseqbio.datasets._folders import Source, existing_folder, files_by_folder, source_at
+from skseqbio.datasets._images import read_photo, select_images
+from skseqbio.datasets._layout import LabelRule, Layout, labelled
+from skseqbio.datasets._reading import Reading, read_all
 
-_LAYOUT = Layout(
-    "images",
-    "person/image.png",
-    "Pass the folder above it or, if the file names tell the person, a label rule such as "
-    "'^[^._]+' (all before the first dot or underscore).",
-)
+_LAYOUT = Layout("images", "person/image.png", takes_label_rule=True)
 
 
 def load_faces(
     path: str | os.PathLike[str],
     pattern: str | None = None,
     *,
-    label_rule: str | Callable[[str], str] | None = None,
+    label_rule: LabelRule | None = None,
     max_size: int | None = None,
     skip_unreadable: bool = False,
     n_jobs: int | None = None,
@@ -66,19 +59,9 @@ def load_faces(
     if max_size is not None and max_size < 1:
         raise ValueError(f"max_size must be at least 1 pixel, but is {max_size}.")
     root = existing_folder(path, _LAYOUT.expected)
-    sources = find_faces(root)
-    if label_rule is None:
-        sources, strays = by_person(sources, root, pattern, _LAYOUT)
-        labels = [source.parts[0] for source in sources]
-    else:
-        check_not_empty(sources, root, _LAYOUT)
-        sources, strays = matching(sources, pattern, root), {}
-        labels = [_label(source.path, label_rule) for source in sources]
     return read_all(
         partial(read_face, max_size=max_size),
-        sources,
-        labels,
-        strays,
+        *labelled(find_faces(root), root, pattern, _LAYOUT, label_rule),
         skip_unreadable=skip_unreadable,
         n_jobs=n_jobs,
         verbose=verbose,
@@ -93,19 +76,3 @@ def find_faces(root: Path) -> list[Source]:
 def read_face(source: Source, max_size: int | None) -> Reading:
     """Decode one face."""
     return Reading({source.name: read_photo(source.path, max_size)})
-
-
-def _label(file: Path, rule: str | Callable[[str], str]) -> str:
-    if callable(rule):
-        label = rule(file.name)
-    else:
-        try:
-            match = re.search(rule, file.name)
-        except re.error as error:
-            raise ValueError(
-                f"The label rule {rule!r} is no regular expression: {error}."
-            ) from None
-        label = match.group(min(1, match.re.groups)) if match else ""
-    if label is None or label == "":
-        raise ValueError(f"The label rule {rule!r} finds no label in the name of {file}.")
-    return str(label)

@@ -10,14 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import Bunch
 
-from ..gait.masks import as_masks
-from ._arrays import ARRAY_SUFFIXES, MAX_WALK_PIXELS, read_array
-from ._errors import UnreadableFileError
-from ._folders import Source, existing_folder, files_by_folder, source_at
-from ._images import one_channel, read_mask_frame, select_images
-from ._layout import Layout, by_person
-from ._reading import Reading, read_all
-from .packed_walk import PackedWalk
+from skseqbio.datasets._arrays import ARRAY_SUFFIXES, MAX_WALK_PIXELS, read_array
+from skseqbio.datasets._errors import UnreadableFileError
+from skseqbio.datasets._folders import Source, existing_folder, files_by_folder, source_at
+from skseqbio.datasets._images import one_channel, read_mask_frame, select_images
+from skseqbio.datasets._layout import Layout, labelled
+from skseqbio.datasets._reading import Reading, read_all
+from skseqbio.datasets.packed_walk import PackedWalk
+from skseqbio.gait import has_walker
+from skseqbio.gait.masks import as_masks
 
 _LAYOUT = Layout("walks", "person/walk/frame.png or person/walk.npy")
 
@@ -58,12 +59,9 @@ def load_silhouettes(
         name of anything left out to the reason.
     """
     root = existing_folder(path, _LAYOUT.expected)
-    sources, strays = by_person(find_walks(root), root, pattern, _LAYOUT)
     return read_all(
         partial(read_walk, skip_unreadable=skip_unreadable),
-        sources,
-        [source.parts[0] for source in sources],
-        strays,
+        *labelled(find_walks(root), root, pattern, _LAYOUT),
         skip_unreadable=skip_unreadable,
         n_jobs=n_jobs,
         verbose=verbose,
@@ -88,7 +86,7 @@ def read_walk(source: Source, skip_unreadable: bool) -> Reading:
         frames, skipped = [one_channel(frame) for frame in read_array(source.path)], {}
     if frames:
         masks = _threshold(frames, str(source.path))
-        if masks.any():
+        if has_walker(masks):
             return Reading({source.name: PackedWalk(masks)}, skipped)
     return Reading(skipped=skipped | {source.name: "no usable frame"})
 

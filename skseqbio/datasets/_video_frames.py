@@ -1,0 +1,68 @@
+"""Decode a video to small upright frames, one at a time."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skseqbio.datasets._errors import UnreadableFileError
+
+VIDEO_SUFFIXES = {
+    *(".3gp", ".asf", ".avi", ".dv", ".flv", ".h264", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4"),
+    *(".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".webm", ".wmv", ".y4m"),
+}
+MAX_FRAME_PIXELS = 8192 * 4320
+MAX_SECONDS = 4 * 3600
+
+# Faster footage is thinned to between 20 and 40 frames a second, so that a stride has about as
+# many frames in every video.
+_TARGET_RATE = 27
+
+
+def read_frames(file: Path, resolution: int) -> Iterator[NDArray[np.uint8]]:
+    """RGB frames of shape (height, width, 3), whose shorter side is at most ``resolution``."""
+    try:
+        import av
+    except ImportError as error:
+        raise ImportError(
+            "Reading videos needs PyAV: install skseqbio's video extra, or run `pip install av`."
+        ) from error
+    try:
+        # An absolute path is never taken for a URL.
+        with av.open(str(file.absolute()), metadata_errors="replace") as container:
+            stream = container.streams.best("video")
+            if not isinstance(stream, av.VideoStream) or not stream.width:
+                raise UnreadableFileError(file, "it holds no video")
+            _check_limits(file, stream, (container.duration or 0) / av.time_base)
+            yield from _decode(container, stream, resolution)
+    except av.FFmpegError as error:
+        raise UnreadableFileError(file, f"it is damaged or no video ({error.strerror})") from error
+
+
+def _check_limits(file: Path, stream: Any, seconds: float) -> None:
+    if stream.width * stream.height > MAX_FRAME_PIXELS:
+        raise UnreadableFileError(
+            file,
+            f"its frames have {stream.width} × {stream.height} pixels, past the limit of "
+            f"{MAX_FRAME_PIXELS:,}",
+        )
+    if seconds > MAX_SECONDS:
+        raise UnreadableFileError(
+            file, f"it lasts {seconds / 3600:.1f} hours, past the limit of {MAX_SECONDS // 3600}"
+        )
+
+
+def _decode(container: Any, stream: Any, resolution: int) -> Iterator[NDArray[np.uint8]]:
+    width, height = stream.width * float(stream.sample_aspect_ratio or 1), stream.height
+    scale = min(1, resolution / min(width, height))
+    size = {"width": max(1, round(width * scale)), "height": max(1, round(height * scale))}
+    step = max(1, round((stream.average_rate or _TARGET_RATE) / _TARGET_RATE))
+    quarter_turns = None
+    for index, frame in enumerate(container.decode(stream)):
+        if quarter_turns is None:
+            quarter_turns = round(frame.rotation / 90)
+        if index % step == 0:
+            rgb = frame.to_ndarray(format="rgb24", interpolation="AREA", **size)
+            yield np.rot90(rgb, quarter_turns)

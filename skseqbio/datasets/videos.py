@@ -1,0 +1,174 @@
+"""Get walks out of videos."""
+
+import os
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils import Bunch
+
+from skseqbio.datasets._background import subtract_background
+from skseqbio.datasets._crossings import FEWEST_FRAMES, WalkerFinder, crossings, follow
+from skseqbio.datasets._errors import NoWalkerError
+from skseqbio.datasets._figures import Figure, mended
+from skseqbio.datasets._folders import Source, existing_folder, files_by_folder, source_at
+from skseqbio.datasets._layout import LabelRule, Layout, labelled
+from skseqbio.datasets._reading import Reading, read_all
+from skseqbio.datasets._shadows import ShadowRemover
+from skseqbio.datasets._video_frames import VIDEO_SUFFIXES, read_frames
+from skseqbio.datasets.packed_walk import PackedWalk
+from skseqbio.gait import has_walker
+
+Segmenter = Callable[[NDArray[np.uint8]], ArrayLike]
+
+_RESOLUTION = 288
+_LAYOUT = Layout("videos", "person/clip.mp4", takes_label_rule=True)
+
+
+def extract_walks(
+    video: str | os.PathLike[str],
+    *,
+    segmenter: Segmenter | None = None,
+    resolution: int = _RESOLUTION,
+) -> list[PackedWalk]:
+    """Find the walks in one video: one for each time that somebody crosses the picture.
+
+    The camera must be fixed, and one person walk at a time. Frames are turned upright and compared
+    with a running median of the scene, corrected for exposure, under a threshold that follows each
+    pixel's noise. Only a few seconds of frames are in memory at once. Needs PyAV.
+
+    Parameters
+    ----------
+    video : path-like
+        A video file.
+    segmenter : callable, optional
+        Replaces background subtraction. It gets each upright frame, as RGB ``uint8`` of shape
+        (height, width, 3), and returns a mask of shape (height, width): booleans, probabilities,
+        or integers that are high on the person.
+    resolution : int, default=288
+        Larger frames are shrunk until their shorter side has this many pixels. Raise it if the
+        walker is less than a fifth as high as the picture.
+
+    Returns
+    -------
+    list of PackedWalk
+        The walker's masks in each crossing, in order of time.
+
+    Raises
+    ------
+    NoWalkerError
+        If nobody walks in the video.
+    UnreadableFileError
+        If the file is damaged, or past the limits of size and length.
+    """
+    file = Path(video).expanduser()
+    if not file.is_file():
+        raise FileNotFoundError(f"{file} is not a file. For a folder of videos, use load_videos.")
+    if resolution < 32:
+        raise ValueError(f"resolution must be at least 32 pixels, but is {resolution}.")
+    finder = WalkerFinder()
+    figures = _walker_in_each(read_frames(file, resolution), finder, segmenter)
+    found = (
+        PackedWalk(figure.paste(finder.shape) for figure in crossing)
+        for path in follow(figures)
+        for crossing in crossings(path, keep_stationary=segmenter is not None)
+    )
+    walks = [walk for walk in found if has_walker(np.asarray(walk))]
+    if not walks:
+        raise NoWalkerError(
+            file,
+            f"of {finder.n_frames} frames, {finder.n_alone} show one upright figure and "
+            f"{finder.n_crowded} show several; a walk needs one person moving in full view of a "
+            f"fixed camera for {FEWEST_FRAMES} frames",
+        )
+    return walks
+
+
+def load_videos(
+    path: str | os.PathLike[str],
+    pattern: str | None = None,
+    *,
+    label_rule: LabelRule | None = None,
+    segmenter: Segmenter | None = None,
+    resolution: int = _RESOLUTION,
+    skip_unreadable: bool = False,
+    n_jobs: int | None = None,
+    verbose: bool = False,
+) -> Bunch:
+    """Extract the walks of every video in a folder that has one subfolder for each person.
+
+    Videos in which nobody walks are left out, with one `SkippedDataWarning` for all of them.
+
+    Parameters
+    ----------
+    path : path-like
+        The folder whose subfolders are people or, with ``label_rule``, any folder of videos.
+    pattern : str, optional
+        Keep the videos whose name, or a folder above them, matches this shell-style pattern.
+    label_rule : str or callable, optional
+        Take the label from the file name, as in `load_faces`.
+    segmenter : callable, optional
+        As in `extract_walks`.
+    resolution : int, default=288
+        As in `extract_walks`.
+    skip_unreadable : bool, default=False
+        Leave out and list damaged videos, instead of raising an error at the first.
+    n_jobs : int, optional
+        Number of videos read at once, as in joblib.
+    verbose : bool, default=False
+        Show a progress bar.
+
+    Returns
+    -------
+    Bunch
+        ``data``, ``target``, ``names`` and ``skipped``, as from `load_silhouettes`. The second
+        crossing in ``ann/hall.mp4`` is named ``ann/hall.mp4#2``.
+    """
+    root = existing_folder(path, _LAYOUT.expected)
+    return read_all(
+        partial(read_video, segmenter=segmenter, resolution=resolution),
+        *labelled(find_videos(root), root, pattern, _LAYOUT, label_rule),
+        skip_unreadable=skip_unreadable,
+        n_jobs=n_jobs,
+        verbose=verbose,
+    )
+
+
+def find_videos(root: Path) -> list[Source]:
+    """Every video from ``root`` down."""
+    files = (file for _, files in files_by_folder(root) for file in files)
+    return [source_at(file, root) for file in files if file.suffix.lower() in VIDEO_SUFFIXES]
+
+
+def read_video(source: Source, **options: Any) -> Reading:
+    """The walks of one video, unless nobody is in it."""
+    try:
+        walks = extract_walks(source.path, **options)
+    except NoWalkerError as error:
+        return Reading(skipped={source.name: f"nobody walks: {error.reason}"})
+    return Reading({f"{source.name}#{n}": walk for n, walk in enumerate(walks, start=1)})
+
+
+def _walker_in_each(
+    frames: Iterator[NDArray[np.uint8]], finder: WalkerFinder, segmenter: Segmenter | None
+) -> Iterator[Figure | None]:
+    if segmenter is not None:
+        yield from (finder.find(_segment(frame, segmenter)) for frame in frames)
+        return
+    shadows = ShadowRemover()
+    for foreground in subtract_background(frames):
+        figure = finder.find(foreground.mask)
+        yield figure and mended(shadows.remove(figure, foreground))
+
+
+def _segment(frame: NDArray[np.uint8], segmenter: Segmenter) -> NDArray[np.bool_]:
+    mask = np.asarray(segmenter(np.ascontiguousarray(frame)))
+    if mask.shape != frame.shape[:2] or mask.dtype.kind not in "biuf":
+        raise ValueError(
+            f"The segmenter must return a mask of shape {frame.shape[:2]} for a frame of shape "
+            f"{frame.shape}, but returned {mask.dtype} of shape {mask.shape}."
+        )
+    return mask > max(1, float(mask.max())) / 2
