@@ -3,6 +3,7 @@
 from skseqbio.evaluation.comparison import Comparison, compare_estimators
 from skseqbio.evaluation.displays import CMSDisplay, ScoreDistributionDisplay
 from skseqbio.evaluation.folds import out_of_fold_scores
+from skseqbio.evaluation.leave_one_out import leave_one_out_scores
 from skseqbio.evaluation.mcnemar import mcnemar_test
 from skseqbio.evaluation.metrics import (
     cms_curve,
@@ -11,22 +12,27 @@ from skseqbio.evaluation.metrics import (
     open_set_curve,
     probe_ranks,
 )
+from skseqbio.evaluation.model_plots import plot_states
+from skseqbio.evaluation.n_states import choose_n_states
 from skseqbio.evaluation.sample_plots import plot_fdei, plot_frieze, plot_scanpath, plot_walk
 
 __all__ = [
     "CMSDisplay",
     "Comparison",
     "ScoreDistributionDisplay",
+    "choose_n_states",
     "cms_curve",
     "compare_estimators",
     "equal_error_rate",
     "genuine_and_impostor",
+    "leave_one_out_scores",
     "mcnemar_test",
     "open_set_curve",
     "out_of_fold_scores",
     "plot_fdei",
     "plot_frieze",
     "plot_scanpath",
+    "plot_states",
     "plot_walk",
     "probe_ranks",
 ]

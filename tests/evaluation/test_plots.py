@@ -5,7 +5,9 @@ import pytest
 from matplotlib import pyplot
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.pipeline import make_pipeline
 
+from skseqbio import FactorialHMMClassifier, HMMClassifier, ParallelHMMClassifier, StreamUnion
 from skseqbio.datasets import make_faces, make_walkers
 from skseqbio.evaluation import (
     CMSDisplay,
@@ -13,6 +15,7 @@ from skseqbio.evaluation import (
     plot_fdei,
     plot_frieze,
     plot_scanpath,
+    plot_states,
     plot_walk,
 )
 from skseqbio.face import RasterScan, SaliencyScanpath, saliency_map
@@ -80,3 +83,20 @@ def test_without_matplotlib_the_error_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     with pytest.raises(ImportError, match=r"skseqbio\[plot\]"):
         CMSDisplay([1]).plot()
+
+
+@pytest.mark.parametrize(
+    ("classifier", "n_chains"),
+    [(HMMClassifier, 1), (FactorialHMMClassifier, 2), (ParallelHMMClassifier, 2)],
+)
+def test_states_are_drawn_for_every_layer_and_change_where_the_data_does(classifier, n_chains):
+    rng = np.random.default_rng(0)
+    X = [np.repeat([0, 9], [4, 6])[:, None] + rng.normal(size=(10, 2)) for _ in range(4)]
+    streams = StreamUnion([("a", "passthrough"), ("$b^$", "passthrough")])
+    model = make_pipeline(streams, classifier(2, topology="left-right")).fit(X, list("aabb"))
+    ax = plot_states(model, X[0], label="b")
+    ax.figure.canvas.draw()
+    paths = [line.get_ydata() for line in ax.lines if len(line.get_ydata()) == 10]
+    expected = np.repeat([0, 1], [4, 6])
+    assert_array_equal(paths, [expected + 2 * chain for chain in range(n_chains)])
+    assert_allclose(ax.images[-1].get_array(), [1 - expected, expected], atol=1e-3)
