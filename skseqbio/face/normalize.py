@@ -77,9 +77,9 @@ class FaceNormalizer(StatelessTransformer):
         ]
 
     def _adjust_tones(self, face: NDArray[np.float64]) -> NDArray[np.float64]:
-        face = np.round(face / (np.abs(face).max() or 1), _DECIMALS)
+        face = np.round(face / float(np.abs(face).max() or 1), _DECIMALS)
         if face.min() < 0:
-            face = (face - face.min()) / (np.ptp(face) or 1)
+            face = (face - face.min()) / float(np.ptp(face) or 1)
         if self.light_scale is not None:
             face = _remove_light(face, self.light_scale * len(face))
         if self.equalize:

@@ -191,7 +191,8 @@ class SaliencyScanpath(_Scan):
 
 
 def _window_starts(length: int, window_size: int, overlap: float) -> Starts:
-    step = max(1, round(window_size * (1 - overlap)))
+    # Halves round down, so that an overlap of 0.5 treats all odd sizes alike.
+    step = max(1, round(window_size * (1 - overlap) - 1e-9))
     room = length - window_size
     return np.arange(room % step // 2, room + 1, step)
 

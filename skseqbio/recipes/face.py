@@ -1,0 +1,49 @@
+"""The face pipelines, from raw images to labels."""
+
+from typing import Any
+
+from sklearn.pipeline import Pipeline
+
+from skseqbio.classifiers import HMMClassifier
+from skseqbio.face import FaceNormalizer, PatchDCT, SaliencyScanpath
+
+
+def make_face_pipeline(
+    preset: str = "tuned", *, n_jobs: int | None = None, random_state: Any = 0
+) -> Pipeline:
+    """A pipeline that names the person in a cropped picture of a face.
+
+    Parameters
+    ----------
+    preset : {"tuned", "paper"}, default="tuned"
+        ``"tuned"`` removes uneven light and reads the face densely. ``"paper"`` has the settings
+        with which Salah et al. did best: equalised faces of 55×50 pixels, windows of 15 that
+        overlap by half, and four DCT coefficients. The paper gives no number of states; this has 5.
+    n_jobs : int, optional
+        joblib workers for the classifier.
+    random_state : int, RandomState instance or None, default=0
+        Seeds the classifier.
+
+    Returns
+    -------
+    Pipeline
+        Its steps are ``"normalize"``, ``"scan"``, ``"dct"`` and ``"hmm"``. Only the last learns.
+    """
+    if preset == "tuned":
+        steps = [
+            FaceNormalizer(light_scale=0.2),
+            SaliencyScanpath(window_size=11, overlap=0.78, inhibition=1),
+            PatchDCT(n_coefficients=21, contrast_power=0.3),
+            HMMClassifier(n_states=4, n_mix=12, variance_floor=0.3, tol=0.05),
+        ]
+    elif preset == "paper":
+        steps = [
+            FaceNormalizer(size=(55, 50), equalize=True),
+            SaliencyScanpath(window_size=15, overlap=0.5),
+            PatchDCT(n_coefficients=4),
+            HMMClassifier(n_states=5),
+        ]
+    else:
+        raise ValueError(f"preset must be 'tuned' or 'paper', but is {preset!r}.")
+    pipeline = Pipeline(list(zip(["normalize", "scan", "dct", "hmm"], steps, strict=True)))
+    return pipeline.set_params(hmm__n_jobs=n_jobs, hmm__random_state=random_state)
