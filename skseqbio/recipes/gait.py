@@ -1,0 +1,119 @@
+"""Pipelines that tell who walks."""
+
+from typing import Any
+
+from sklearn.pipeline import Pipeline
+
+from skseqbio.classifiers import FactorialHMMClassifier, ParallelHMMClassifier
+from skseqbio.compose import StreamUnion
+from skseqbio.gait import (
+    BodyBand,
+    FDEITransformer,
+    FriezeTransformer,
+    MotionImages,
+    SilhouetteCleaner,
+    WalkStraightener,
+    WalkWhitener,
+    WaveletApprox,
+)
+
+#: Where the head ends and the legs begin, as shares of the height. A bag hangs between the two.
+_NECK, _HIPS = 0.16, 0.55
+
+
+def make_gait_pipeline(
+    preset: str = "tuned", *, n_jobs: int | None = None, random_state: Any = 0
+) -> Pipeline:
+    """Build a pipeline from silhouettes to names.
+
+    Parameters
+    ----------
+    preset : {"tuned", "paper"}, default="tuned"
+        "tuned" takes raw walks. It cleans and straightens them, describes each frame by five
+        streams (the frieze, the shapes of head, torso and legs, and the motion), whitens those,
+        and adds the scores of a heavy-tailed HMM for each. Its steps are "clean", "straighten",
+        "features", "whiten" and "hmm".
+
+        "paper" is the factorial HMM of Chen et al. for CASIA-A, and takes the cleaned single
+        cycles that `skseqbio.gait.split_cycles` gives. Add up the scores of a probe's cycles. Its
+        steps are "features" and "hmm".
+    n_jobs : int, default=None
+        Workers for cleaning, training and scoring, as in joblib.
+    random_state : int, RandomState or None, default=0
+        The seed of the models' first states.
+
+    Returns
+    -------
+    sklearn.pipeline.Pipeline
+
+    References
+    ----------
+    Chen, Liang, Zhao, Hu and Tian, "Factorial HMM and parallel HMM for gait recognition", 2009.
+
+    Examples
+    --------
+    >>> from skseqbio.datasets import make_walkers
+    >>> walks = make_walkers(n_people=3, n_walks=2)
+    >>> pipeline = make_gait_pipeline().fit(walks.data[::2], walks.target[::2])
+    >>> pipeline.predict(walks.data[1::2]).tolist()
+    ['person01', 'person02', 'person03']
+    """
+    if preset not in ("tuned", "paper"):
+        raise ValueError(f"preset must be 'tuned' or 'paper', but is {preset!r}.")
+    return _tuned(n_jobs, random_state) if preset == "tuned" else _paper(n_jobs, random_state)
+
+
+def _tuned(n_jobs: int | None, random_state: Any) -> Pipeline:
+    def coarse(images: Any) -> Pipeline:
+        # Rows keep more detail than columns, along which the limbs swing.
+        return Pipeline([("images", images), ("wavelet", WaveletApprox(level=(1, 2)))])
+
+    features = StreamUnion(
+        [
+            ("frieze", FriezeTransformer()),
+            ("head", coarse(BodyBand(0.0, _NECK))),
+            ("torso", coarse(BodyBand(_NECK, _HIPS))),
+            ("legs", coarse(BodyBand(_HIPS, 1.0))),
+            ("motion", coarse(MotionImages())),
+        ]
+    )
+    hmm = ParallelHMMClassifier(
+        n_states=3,
+        fusion="sum",
+        normalization="length",
+        stream_weights={
+            "frieze": 1 / 64,
+            "head": 1 / 55,
+            "torso": 1 / 143,
+            "legs": 1 / 165,
+            "motion": 1 / 352,
+        },
+        emission="student",
+        covariance_type="spherical",
+        covariance_pooling=1.0,
+        random_state=random_state,
+        n_jobs=n_jobs,
+    )
+    return Pipeline(
+        [
+            ("clean", SilhouetteCleaner(n_jobs=n_jobs)),
+            ("straighten", WalkStraightener()),
+            ("features", features),
+            ("whiten", WalkWhitener()),
+            ("hmm", hmm),
+        ]
+    )
+
+
+def _paper(n_jobs: int | None, random_state: Any) -> Pipeline:
+    frieze = [("fdei", FDEITransformer()), ("frieze", FriezeTransformer(noise_threshold=0.05))]
+    features = StreamUnion([("frieze", Pipeline(frieze)), ("wavelet", WaveletApprox(level=2))])
+    hmm = FactorialHMMClassifier(
+        n_states=7,
+        topology="left-right",
+        emission="exemplar",
+        alignment="uniform",
+        random_state=random_state,
+        n_jobs=n_jobs,
+    )
+    return Pipeline([("features", features), ("hmm", hmm)])
