@@ -2,16 +2,22 @@
 
 from skseqbio.gait.cleaning import SilhouetteCleaner
 from skseqbio.gait.cycles import Cycles, estimate_period, split_cycles
-from skseqbio.gait.energy import FDEITransformer, GaitEnergyImage
+from skseqbio.gait.energy import FDEITransformer, GaitEnergyImage, MotionImages
 from skseqbio.gait.features import FriezeTransformer, WaveletApprox
+from skseqbio.gait.posture import BodyBand, WalkStraightener
 from skseqbio.gait.tracking import has_walker
+from skseqbio.gait.whitening import WalkWhitener
 
 __all__ = [
+    "BodyBand",
     "Cycles",
     "FDEITransformer",
     "FriezeTransformer",
     "GaitEnergyImage",
+    "MotionImages",
     "SilhouetteCleaner",
+    "WalkStraightener",
+    "WalkWhitener",
     "WaveletApprox",
     "estimate_period",
     "has_walker",

@@ -5,15 +5,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage, signal
+from scipy import fft, ndimage, signal
 from sklearn.utils import check_consistent_length
 
 from skseqbio._samples import as_samples, as_walk
 
-_SHORTEST_STEP = 3
-_LEAST_CORRELATION = 0.45
-#: Legs whose spread varies by less than this share of its mean are not stepping.
-_LEAST_SWING = 0.04
+Series = NDArray[np.float64]
+
+_SHORTEST_BEAT = 3
+_LEAST_BEATS = 1.6
+_LEAST_EXPLAINED = 0.25
+#: Standard deviations, in body heights, below which the legs do not part and do not sway.
+_LEAST_SPREAD, _LEAST_SWAY = 0.018, 0.004
+
+
+class _Rhythm(NamedTuple):
+    wave: Series
+    beat: float
+    beats_per_cycle: int
 
 
 class Cycles(NamedTuple):
@@ -37,8 +46,8 @@ class Cycles(NamedTuple):
 def estimate_period(walk: Any) -> float | None:
     """The length of a gait cycle, which is two steps, in frames.
 
-    The legs spread and close once a step, so a step is the first clear peak in the
-    autocorrelation of their spread.
+    The legs spread and close once a step, and the spectrum of their spread gives that rhythm.
+    From the front, where they do not part, their sway from side to side gives it.
 
     Parameters
     ----------
@@ -48,11 +57,11 @@ def estimate_period(walk: Any) -> float | None:
     Returns
     -------
     float or None
-        None if the walk shows no rhythm: the person stands, the walk is shorter than about one
-        cycle, or the view is so frontal that the legs do not part.
+        None if the walk shows no rhythm: the person stands, or the walk is shorter than about one
+        cycle (two, from the front).
     """
-    step = _step_length(_leg_spread(as_walk(walk, 0)))
-    return None if step is None else 2 * step
+    rhythm = _find_rhythm(as_walk(walk, 0))
+    return None if rhythm is None else rhythm.beat * rhythm.beats_per_cycle
 
 
 def split_cycles(X: Any, y: Any = None) -> Cycles:
@@ -89,31 +98,44 @@ def split_cycles(X: Any, y: Any = None) -> Cycles:
 
 
 def _cycle_bounds(walk: NDArray[Any]) -> list[int]:
-    spread = _leg_spread(walk)
-    step = _step_length(spread)
-    if step is not None:
-        # The phase of the local oscillation finds each step even where a frame is damaged.
+    rhythm = _find_rhythm(walk)
+    if rhythm is not None:
+        # The phase of the local oscillation finds each trough even where a frame is damaged.
         time = np.arange(len(walk))
-        carrier = 2 * np.pi * time / step
-        wave = (spread.mean() - spread) * np.exp(-1j * carrier)
-        drift = np.unwrap(np.angle(ndimage.gaussian_filter1d(wave, step, mode="constant")))
-        steps = np.maximum.accumulate(carrier + drift) / (2 * np.pi)
-        cuts = np.interp(np.arange(np.ceil(steps[0]), steps[-1], 2), steps, time)
-        if len(cuts) > 1:
-            return list(np.round(cuts).astype(int))
+        carrier = 2 * np.pi * time / rhythm.beat
+        local = ndimage.gaussian_filter1d(
+            -rhythm.wave * np.exp(-1j * carrier), rhythm.beat, mode="constant"
+        )
+        beats = np.maximum.accumulate(carrier + np.unwrap(np.angle(local))) / (2 * np.pi)
+        troughs = np.arange(np.ceil(beats[0]), beats[-1], rhythm.beats_per_cycle)
+        if len(troughs) > 1:
+            return list(np.interp(troughs, beats, time).round().astype(int))
     return [0, len(walk)]
 
 
-def _leg_spread(walk: NDArray[Any]) -> NDArray[np.float64]:
-    """The horizontal spread of the lower legs, relative to the vertical spread of the body."""
+def _find_rhythm(walk: NDArray[Any]) -> _Rhythm | None:
+    if len(walk) < _LEAST_BEATS * _SHORTEST_BEAT:
+        return None
+    spread, sway = (_oscillation(series) for series in _leg_spread_and_sway(walk))
+    wave, beats_per_cycle = (spread, 2) if spread.std() > _LEAST_SPREAD else (sway, 1)
+    if wave.std() < _LEAST_SWAY:
+        return None
+    beat = _beat_length(wave, may_alternate=beats_per_cycle == 2)
+    return None if beat is None else _Rhythm(wave, beat, beats_per_cycle)
+
+
+def _leg_spread_and_sway(walk: NDArray[Any]) -> tuple[Series, Series]:
+    """How far apart the lower legs are, and how far to one side of the body, in heights."""
     walk = walk.astype(np.float32, copy=False)
-    middle, size = _mean_and_spread(walk.sum(axis=2))
-    lower = np.arange(walk.shape[1]) > (middle + 0.7 * size)[:, None]
-    _, spread = _mean_and_spread((lower[:, None, :].astype(np.float32) @ walk)[:, 0])
-    return spread / size
+    middle, vertical_spread = _mean_and_spread(walk.sum(axis=2))
+    height = np.sqrt(12) * vertical_spread
+    lower = np.arange(walk.shape[1]) > (middle + 0.25 * height)[:, None]
+    legs, spread = _mean_and_spread((lower[:, None, :].astype(np.float32) @ walk)[:, 0])
+    body, _ = _mean_and_spread(walk.sum(axis=1))
+    return spread / height, (legs - body) / height
 
 
-def _mean_and_spread(profiles: NDArray[Any]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def _mean_and_spread(profiles: NDArray[Any]) -> tuple[Series, Series]:
     weights = np.maximum(profiles, 0, dtype=np.float64)
     weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1e-12)
     place = np.arange(weights.shape[1])
@@ -121,24 +143,28 @@ def _mean_and_spread(profiles: NDArray[Any]) -> tuple[NDArray[np.float64], NDArr
     return mean, np.sqrt(np.maximum(weights @ place**2 - mean**2, 1e-12))
 
 
-def _step_length(spread: NDArray[np.float64]) -> float | None:
-    n_frames = len(spread)
-    if n_frames < 3 * _SHORTEST_STEP:
-        return None
-    wave = signal.detrend(spread)
-    wave = wave.clip(*np.percentile(wave, [5, 95]))
-    wave -= wave.mean()
-    if wave.std() <= _LEAST_SWING * spread.mean():
-        return None
-    lags = np.arange(int(0.6 * n_frames) + 1)
-    energy = np.cumsum(wave**2)
-    head, tail = energy[n_frames - 1 - lags], energy[-1] - energy[lags] + wave[lags] ** 2
-    correlation = signal.correlate(wave, wave)[n_frames - 1 + lags] / np.sqrt(head * tail + 1e-24)
+def _oscillation(series: Series) -> Series:
+    """A series without its trend and its spikes."""
+    return signal.detrend(series.clip(*np.percentile(series, [5, 95])))
 
-    peaks, _ = signal.find_peaks(correlation, height=_LEAST_CORRELATION)
-    # A rhythm swings both ways: half a step on, the wave is its own opposite.
-    peaks = peaks[(peaks >= _SHORTEST_STEP) & (correlation[peaks // 2] < -0.3)]
+
+def _beat_length(wave: Series, may_alternate: bool) -> float | None:
+    """The period of the sine that explains most of a wave, if that is enough to trust."""
+    n_padded = fft.next_fast_len(32 * len(wave))
+    explained = 2 * np.abs(fft.rfft(wave, n_padded)) ** 2 / (len(wave) * (wave @ wave))
+    peaks, _ = signal.find_peaks(explained)
     if not len(peaks):
         return None
-    before, at, after = correlation[peaks[0] - 1 : peaks[0] + 2]
-    return float(peaks[0] + 0.5 * (before - after) / (before - 2 * at + after - 1e-12))
+    best = peaks[explained[peaks].argmax()]
+    share = explained[best]
+    if may_alternate:
+        # From an oblique view every other step looks longer, which can outweigh the steps.
+        octave = peaks[(np.abs(peaks / best - 2) < 0.25) & (explained[peaks] > 0.3 * share)]
+        if len(octave) and best * len(wave) >= _LEAST_BEATS * n_padded:
+            best = octave[explained[octave].argmax()]
+        share = explained[best] + explained[best // 2]
+    beat = n_padded / best
+    # Noise alone lets the best sine explain about this much of a wave.
+    chance = min(0.85, 14 / len(wave))
+    is_clear = share > max(_LEAST_EXPLAINED, chance)
+    return float(beat) if is_clear and _SHORTEST_BEAT <= beat <= len(wave) / _LEAST_BEATS else None

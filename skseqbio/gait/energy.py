@@ -1,4 +1,4 @@
-"""Energy images: a walk's mean silhouette, alone or with each frame's change."""
+"""Energy images: a walk's mean silhouette, and how each frame differs from it."""
 
 from typing import Any
 
@@ -99,3 +99,28 @@ def difference_energy(walk: NDArray[Any], period: float | None) -> NDArray[np.fl
             start - stop :
         ]
     return images
+
+
+class MotionImages(StatelessTransformer):
+    """How far each frame is from the walk's mean silhouette: ``|B(t) − G|``.
+
+    Whatever rides still on the body, such as a backpack, is in every frame and cancels. The
+    swing of the arms and legs remains.
+    """
+
+    def transform(self, X: Any) -> list[NDArray[np.float32]]:
+        """Replace each frame by its absolute difference from the walk's mean.
+
+        Parameters
+        ----------
+        X : list of array-like of shape (n_frames, height, width)
+            Cleaned walks.
+
+        Returns
+        -------
+        list of ndarray of shape (n_frames, height, width)
+        """
+        walks = (as_walk(sample, index) for index, sample in enumerate(as_samples(X)))
+        return [
+            np.abs(walk - walk.mean(axis=0, dtype=np.float32), dtype=np.float32) for walk in walks
+        ]

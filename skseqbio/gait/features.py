@@ -67,12 +67,12 @@ class WaveletApprox(StatelessTransformer):
     ----------
     wavelet : str, default="haar"
         The name of a discrete wavelet of PyWavelets.
-    level : int, default=2
-        How many times to halve each side, rounding up. Frames are extended periodically, so longer
-        wavelets add no coefficients. 0 gives the pixels.
+    level : int or (int, int), default=2
+        How many times to halve each side, rounding up; a pair is for the height and the width.
+        Frames are extended periodically, so longer wavelets add nothing. 0 gives the pixels.
     """
 
-    def __init__(self, wavelet: str = "haar", level: int = 2) -> None:
+    def __init__(self, wavelet: str = "haar", level: int | tuple[int, int] = 2) -> None:
         self.wavelet = wavelet
         self.level = level
 
@@ -88,11 +88,16 @@ class WaveletApprox(StatelessTransformer):
         -------
         list of ndarray of shape (n_frames, n_coefficients)
         """
-        check_scalar(self.level, "level", Integral, min_val=0)
+        if np.shape(self.level) not in ((), (2,)):
+            raise ValueError(f"level must be a number or a pair, but is {self.level!r}.")
+        levels = [check_scalar(n, "level", Integral, min_val=0) for n in np.resize(self.level, 2)]
         sequences = []
         for index, sample in enumerate(as_samples(X)):
             walk = as_walk(sample, index)
-            down, across = (_low_pass(side, self.wavelet, self.level) for side in walk.shape[1:])
+            down, across = (
+                _low_pass(side, self.wavelet, level)
+                for side, level in zip(walk.shape[1:], levels, strict=True)
+            )
             sequences.append((down @ walk @ across.T).reshape(len(walk), -1))
         return sequences
 

@@ -31,10 +31,11 @@ class Runs(NamedTuple):
 
 
 class Blobs(NamedTuple):
-    """Connected regions. ``bottom`` and ``right`` lie just past the last pixel."""
+    """Connected regions. ``centre`` is a column; ``bottom`` and ``right`` lie just outside."""
 
     frame: Indices
     area: Values
+    centre: Values
     top: Indices
     bottom: Indices
     left: Indices
@@ -78,9 +79,10 @@ def find_blobs(runs: Runs) -> tuple[Blobs, Indices]:
     frame = np.empty(n_blobs, dtype=np.intp)
     frame[labels] = runs.frame
     area = np.bincount(labels, runs.stop - runs.start).astype(np.float64)
+    centre = np.bincount(labels, (runs.stop**2 - runs.start**2) / 2) / area
     top, bottom = extent(labels, n_blobs, runs.row, runs.row + 1)
     left, right = extent(labels, n_blobs, runs.start, runs.stop)
-    return Blobs(frame, area, top, bottom, left, right), labels
+    return Blobs(frame, area, centre, top, bottom, left, right), labels
 
 
 def extent(groups: Indices, n_groups: int, low: Indices, high: Indices) -> tuple[Indices, Indices]:

@@ -61,7 +61,7 @@ def track_walker(masks: NDArray[np.bool_]) -> Track | None:
     time = _usable_frames(boxes, area, masks.shape[1:])
     if not len(time):
         return None
-    top, height, intact = _vertical_track(time, boxes.top[time], boxes.bottom[time])
+    top, height, intact = _vertical_track(time, boxes.top[time], boxes.bottom[time], area[time])
 
     # Now that the body's place is known, its parts are whatever lies there.
     slot = np.full(len(masks), -1)
@@ -103,8 +103,13 @@ def _is_scenery(blobs: Blobs, n_frames: int) -> Flags:
 def _gather_parts(blobs: Blobs, movable: Flags, n_frames: int) -> Flags:
     """Each frame's largest blob, with those that continue it upward or downward."""
     parts = _is_largest(blobs, movable, n_frames)
-    main_area = np.bincount(blobs.frame[parts], blobs.area[parts], minlength=n_frames)
-    candidates = movable & (blobs.area > 0.015 * main_area[blobs.frame])
+    main = np.zeros(n_frames, dtype=np.intp)
+    main[blobs.frame[parts]] = np.flatnonzero(parts)
+    main = main[blobs.frame]
+    candidates = movable & (blobs.area > 0.015 * blobs.area[main])
+    # Feet may be far to one side, but a chest or a head is on the body's axis.
+    off_axis = np.maximum(blobs.left - blobs.centre[main], blobs.centre[main] - blobs.right)
+    candidates &= (blobs.top >= blobs.top[main]) | (off_axis < 0.1 * np.sqrt(blobs.area[main]))
     # The larger a piece, the further off it may lie: a head across a neck, a chest across a waist.
     reach = 1.5 * np.sqrt(blobs.area)
     for _ in range(3):
@@ -150,16 +155,43 @@ def _usable_frames(boxes: _Boxes, area: NDArray[np.number], shape: tuple[int, ..
     return time[(share > 0.35) & (share < 2.5)]
 
 
-def _vertical_track(time: Indices, top: Indices, bottom: Indices) -> tuple[Values, Values, Flags]:
+def _vertical_track(
+    time: Indices, top: Indices, bottom: Indices, area: NDArray[np.number]
+) -> tuple[Values, Values, Flags]:
     """The top and height of the body, bridged over frames that lack its head or feet."""
-    # On a straight path the distance, and so the inverse of the height, is linear in time.
-    height = 1 / _robust_trend(time, 1 / (bottom - top))
+    height = 1 / _robust_trend(time, 1 / _mend_heights(time, bottom - top, area))
     error = np.abs((bottom - top) / height - 1)
     intact = error <= max(0.05, error.min())
-    expected = np.interp(time, time[intact], top[intact])
+    # Under perspective the top moves in step with the height.
+    growth = height - height[intact].mean()
+    shift = growth * (growth[intact] @ top[intact]) / ((growth**2 + 4)[intact].sum())
+    expected = shift + np.interp(time, time[intact], (top - shift)[intact])
     from_feet = bottom - height
     nearer = np.where(np.abs(top - expected) <= np.abs(from_feet - expected), top, from_feet)
-    return np.where(np.abs(nearer - expected) < 0.05 * height, nearer, expected), height, intact
+    return np.where(np.abs(nearer - expected) < 0.08 * height, nearer, expected), height, intact
+
+
+def _mend_heights(time: Indices, height: Indices, area: NDArray[np.number]) -> Values:
+    """Replace heights that a straight path and the body's area both speak against.
+
+    This bridges damage that lasts too long for a local trend to ignore.
+    """
+    some = slice(None, None, len(time) // 32 + 1)
+    if len(time[some]) < 3:
+        return height.astype(np.float64)
+    # On a straight path the distance, and so the inverse of the height, is linear in time.
+    t, distance = time[some], 1 / height[some]
+    first, second = np.triu_indices(len(t), 1)
+    slopes = (distance[second] - distance[first]) / (t[second] - t[first])
+    # Of the lines through two frames, take the one that most others agree with.
+    lines = distance[first, None] + slopes[:, None] * (t - t[first, None])
+    best = np.minimum(np.abs(lines / distance - 1), 0.04).sum(axis=1).argmin()
+    line = distance[first[best]] + slopes[best] * (time - t[first[best]])
+    straight = 1 / np.maximum(line, 0.5 / height.max())
+    from_area = np.sqrt(area) * np.median(height / np.sqrt(area))
+    is_wrong = np.abs(height / straight - 1) > 0.07
+    is_wrong &= np.abs(straight - from_area) < np.abs(height - from_area)
+    return np.where(is_wrong, straight, height)
 
 
 def _robust_trend(time: Indices, values: Values) -> Values:

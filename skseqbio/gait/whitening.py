@@ -1,0 +1,151 @@
+"""Learn which features vary within a person, and discount them."""
+
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import linalg
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags, check_scalar, column_or_1d
+from sklearn.utils.validation import check_is_fitted
+
+from skseqbio._samples import (
+    Sequences,
+    Streams,
+    as_streams,
+    check_one_label_each,
+    merge_streams,
+    sample_name,
+)
+
+Floats = NDArray[np.floating[Any]]
+
+
+class WalkWhitener(TransformerMixin, BaseEstimator):
+    """Turn each frame's features into a direction in which people differ more than their walks do.
+
+    Each stream is treated alone, in three steps.
+
+    1. Frames are drawn toward their walk's mean, which is far less noisy than any one of them.
+    2. They are centred on the mean person, and whitened by the covariance within a person.
+    3. They are scaled to unit length, so that a stream that a bag has ruined is far from everyone
+       by a bounded amount.
+
+    Unlike linear discriminant analysis it keeps every dimension. So it works with two people, and
+    a stranger can differ in ways that the enrolled people do not.
+
+    Parameters
+    ----------
+    shrinkage : float, default=0.2
+        How much of the mean variance is added to every feature's before whitening.
+    walk_weight : float, default=5.0
+        The weight of the covariance between one person's walks, beside that between the frames of
+        a walk. There are few walks, but they show what changes from day to day.
+    frame_weight : float, default=0.3
+        How much of a frame's difference from its walk's mean is kept, from 0 to 1.
+
+    Attributes
+    ----------
+    means_ : dict of str to ndarray of shape (n_features,)
+        Each stream's mean over people.
+    whiteners_ : dict of str to ndarray of shape (n_features, n_features)
+        Each stream's whitening matrix, which multiplies frames from the right.
+    """
+
+    def __init__(
+        self, shrinkage: float = 0.2, *, walk_weight: float = 5.0, frame_weight: float = 0.3
+    ) -> None:
+        self.shrinkage = shrinkage
+        self.walk_weight = walk_weight
+        self.frame_weight = frame_weight
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Estimate the mean and the within-person covariance of each stream.
+
+        Parameters
+        ----------
+        X : list of array-like of shape (n_frames, n_features), or of dicts of them
+            The features of each walk.
+        y : array-like of shape (n_walks,)
+            Who walked.
+
+        Returns
+        -------
+        self
+        """
+        check_scalar(self.shrinkage, "shrinkage", Real, min_val=0, include_boundaries="neither")
+        check_scalar(self.walk_weight, "walk_weight", Real, min_val=0)
+        check_scalar(self.frame_weight, "frame_weight", Real, min_val=0, max_val=1)
+        streams = _complete(as_streams(X))
+        _, people = np.unique(column_or_1d(y), return_inverse=True)
+        self.means_, self.whiteners_ = {}, {}
+        for name, walks in streams.items():
+            check_one_label_each(len(walks), len(people), walks[0].shape)
+            self.means_[name], covariance = _within_person(walks, people, self.walk_weight)
+            self.whiteners_[name] = _whitener(covariance, self.shrinkage)
+        return self
+
+    def transform(self, X: Any) -> list[Any]:
+        """Whiten each walk.
+
+        Parameters
+        ----------
+        X : list of array-like of shape (n_frames, n_features), or of dicts of them
+            The features of each walk.
+
+        Returns
+        -------
+        list
+            Samples of the same form and shapes, with frames of unit length.
+        """
+        check_is_fitted(self)
+        streams = _complete(as_streams(X, {name: len(mean) for name, mean in self.means_.items()}))
+        return merge_streams(
+            {name: [self._whiten(walk, name) for walk in walks] for name, walks in streams.items()}
+        )
+
+    def _whiten(self, walk: Floats, stream: str) -> Floats:
+        steadied = self.frame_weight * walk + (1 - self.frame_weight) * walk.mean(axis=0)
+        whitened = (steadied - self.means_[stream]) @ self.whiteners_[stream]
+        lengths = np.linalg.norm(whitened, axis=1, keepdims=True)
+        return whitened / np.where(lengths > 1e-9, lengths, np.inf)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.input_tags.two_d_array = False
+        tags.input_tags.three_d_array = True
+        return tags
+
+
+def _complete(streams: Streams) -> Streams:
+    for name, walks in streams.items():
+        for index, walk in enumerate(walks):
+            if np.isnan(walk).any():
+                raise ValueError(
+                    f"{sample_name(index, name)} contains NaN, which cannot be whitened."
+                )
+    return streams
+
+
+def _within_person(
+    walks: Sequences, people: NDArray[np.intp], walk_weight: float
+) -> tuple[Floats, Floats]:
+    """The mean person, and the covariance within a person. Each walk counts the same."""
+    walk_means = np.array([walk.mean(axis=0, dtype=np.float64) for walk in walks])
+    person_means = np.zeros((people.max() + 1, walk_means.shape[1]))
+    np.add.at(person_means, people, walk_means / np.bincount(people)[people, None])
+    between_walks = walk_means - person_means[people]
+    scatter = walk_weight * between_walks.T @ between_walks
+    for walk, mean in zip(walks, walk_means, strict=True):
+        deviations = (walk - mean) / np.sqrt(len(walk))
+        scatter += deviations.T @ deviations
+    return person_means.mean(axis=0), scatter / len(walks)
+
+
+def _whitener(covariance: Floats, shrinkage: float) -> Floats:
+    identity = np.eye(len(covariance))
+    mean_variance = np.trace(covariance) / len(covariance) or 1.0
+    root = linalg.cholesky(covariance + shrinkage * mean_variance * identity)
+    return linalg.solve_triangular(root, identity)
