@@ -37,9 +37,9 @@ class WalkWhitener(TransformerMixin, BaseEstimator):
 
     Parameters
     ----------
-    shrinkage : float, default=0.2
+    shrinkage : float, default=0.1
         How much of the mean variance is added to every feature's before whitening.
-    walk_weight : float, default=5.0
+    walk_weight : float, default=10.0
         The weight of the covariance between one person's walks, beside that between the frames of
         a walk. There are few walks, but they show what changes from day to day.
     frame_weight : float, default=0.3
@@ -54,7 +54,7 @@ class WalkWhitener(TransformerMixin, BaseEstimator):
     """
 
     def __init__(
-        self, shrinkage: float = 0.2, *, walk_weight: float = 5.0, frame_weight: float = 0.3
+        self, shrinkage: float = 0.1, *, walk_weight: float = 10.0, frame_weight: float = 0.3
     ) -> None:
         self.shrinkage = shrinkage
         self.walk_weight = walk_weight

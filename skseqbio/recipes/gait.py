@@ -29,10 +29,10 @@ def make_gait_pipeline(
     Parameters
     ----------
     preset : {"tuned", "paper"}, default="tuned"
-        "tuned" takes raw walks. It cleans and straightens them, describes each frame by five
-        streams (the frieze, the shapes of head, torso and legs, and the motion), whitens those,
-        and adds the scores of a heavy-tailed HMM for each. Its steps are "clean", "straighten",
-        "features", "whiten" and "hmm".
+        "tuned" takes raw walks. It cleans and straightens them, describes each frame by six
+        streams (the frieze; the shapes of head, torso and legs; the motion and its frieze), whitens
+        those, and adds the scores of a heavy-tailed HMM for each. Its steps are "clean",
+        "straighten", "features", "whiten" and "hmm".
 
         "paper" is the factorial HMM of Chen et al. for CASIA-A, and takes the cleaned single
         cycles that `skseqbio.gait.split_cycles` gives. Add up the scores of a probe's cycles. Its
@@ -64,21 +64,22 @@ def make_gait_pipeline(
 
 
 def _tuned(n_jobs: int | None, random_state: Any) -> Pipeline:
-    def coarse(images: Any) -> Pipeline:
-        # Rows keep more detail than columns, along which the limbs swing.
-        return Pipeline([("images", images), ("wavelet", WaveletApprox(level=(1, 2)))])
+    def stream(images: Any, code: Any) -> Pipeline:
+        return Pipeline([("images", images), ("code", code)])
 
+    # Shapes keep more detail down the body than across it, where the limbs blur them.
     features = StreamUnion(
         [
             ("frieze", FriezeTransformer()),
-            ("head", coarse(BodyBand(0.0, _NECK))),
-            ("torso", coarse(BodyBand(_NECK, _HIPS))),
-            ("legs", coarse(BodyBand(_HIPS, 1.0))),
-            ("motion", coarse(MotionImages())),
+            ("head", stream(BodyBand(0.0, _NECK), WaveletApprox(level=(1, 2)))),
+            ("torso", stream(BodyBand(_NECK, _HIPS), WaveletApprox(level=(1, 2)))),
+            ("legs", stream(BodyBand(_HIPS, 1.0), WaveletApprox(level=(1, 2)))),
+            ("motion", stream(MotionImages(), WaveletApprox(level=2))),
+            ("swing", stream(MotionImages(), FriezeTransformer())),
         ]
     )
     hmm = ParallelHMMClassifier(
-        n_states=3,
+        n_states=4,
         fusion="sum",
         normalization="length",
         stream_weights={
@@ -86,11 +87,13 @@ def _tuned(n_jobs: int | None, random_state: Any) -> Pipeline:
             "head": 1 / 55,
             "torso": 1 / 143,
             "legs": 1 / 165,
-            "motion": 1 / 352,
+            "motion": 1 / 176,
+            "swing": 1 / 64,
         },
         emission="student",
         covariance_type="spherical",
         covariance_pooling=1.0,
+        tol=0.1,
         random_state=random_state,
         n_jobs=n_jobs,
     )
