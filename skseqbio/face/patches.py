@@ -67,18 +67,32 @@ class PatchDCT(_PatchCoder):
         A patch's contrast is the length of its coefficients after the first. They are scaled so
         that it is raised to this power, above 0 and up to 1. Below 1, faint patterns such as
         those of skin count for more, and strong edges for less.
+    mirror_invariant : bool, default=False
+        Whether a patch and its mirror image get one code: a patch that is darker on its left is
+        flipped first. What is learned from one half of a face then serves for the other, and for
+        the head turned the other way.
     """
 
-    def __init__(self, n_coefficients: int = 15, contrast_power: float = 1.0):
+    def __init__(
+        self,
+        n_coefficients: int = 15,
+        *,
+        contrast_power: float = 1.0,
+        mirror_invariant: bool = False,
+    ):
         self.n_coefficients = n_coefficients
         self.contrast_power = contrast_power
+        self.mirror_invariant = mirror_invariant
 
     def _code(self, patches: NDArray[np.float64]) -> NDArray[np.float64]:
         size, power = patches.shape[1], self.contrast_power
         _check_n_coefficients(self.n_coefficients, size)
         if not 0 < power <= 1:
             raise ValueError(f"contrast_power must be above 0 and at most 1, but is {power!r}.")
-        coefficients = patches.reshape(len(patches), -1) @ _zigzag_basis(size, self.n_coefficients)
+        basis, mirror_signs = _zigzag_basis(size, self.n_coefficients)
+        coefficients = patches.reshape(len(patches), -1) @ basis
+        if self.mirror_invariant and self.n_coefficients > 1:
+            coefficients[coefficients[:, 1] < 0] *= mirror_signs
         if power != 1:
             pattern = coefficients[:, 1:]
             contrast = np.linalg.norm(pattern, axis=1, keepdims=True)
@@ -129,14 +143,14 @@ def _check_n_coefficients(n_coefficients: int, size: int) -> None:
 
 
 @lru_cache(maxsize=16)
-def _zigzag_basis(size: int, n_coefficients: int) -> NDArray[np.float64]:
-    """The first DCT basis images as columns: (size², n_coefficients)."""
+def _zigzag_basis(size: int, n_coefficients: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The first DCT basis images as columns, and the sign that mirroring gives each."""
     cosines = dct(np.eye(size), axis=0, norm="ortho")
     rows, columns = np.divmod(np.arange(size**2), size)
     diagonals = rows + columns
     kept = np.lexsort([np.where(diagonals % 2, rows, columns), diagonals])[:n_coefficients]
     images = np.einsum("ki,kj->ijk", cosines[rows[kept]], cosines[columns[kept]])
-    return np.ascontiguousarray(images.reshape(size**2, n_coefficients))
+    return np.ascontiguousarray(images.reshape(size**2, -1)), (-1.0) ** columns[kept]
 
 
 @lru_cache(maxsize=16)

@@ -33,8 +33,8 @@ def make_face_pipeline(
         steps = [
             FaceNormalizer(light_scale=0.2),
             SaliencyScanpath(window_size=11, overlap=0.78, inhibition=1),
-            PatchDCT(n_coefficients=21, contrast_power=0.3),
-            HMMClassifier(n_states=4, n_mix=12, variance_floor=0.3, tol=0.05),
+            PatchDCT(n_coefficients=21, contrast_power=0.3, mirror_invariant=True),
+            HMMClassifier(n_states=48, covariance_pooling=0.0, variance_floor=0.3, tol=0.05),
         ]
     elif preset == "paper":
         steps = [

@@ -7,7 +7,12 @@ from scipy.fft import dctn
 from skseqbio.face import PatchDCT, PatchHaar, PatchPixels
 from tests.transformer_contract import check_transformer_contract
 
-CODERS = [PatchPixels(), PatchDCT(), PatchDCT(contrast_power=0.4), PatchHaar()]
+CODERS = [
+    PatchPixels(),
+    PatchDCT(),
+    PatchDCT(contrast_power=0.4, mirror_invariant=True),
+    PatchHaar(),
+]
 
 #: Each coefficient's place in JPEG's zig-zag sequence.
 JPEG_ZIGZAG = np.array(
@@ -72,6 +77,14 @@ def test_contrast_power_keeps_the_mean_and_the_pattern():
     patches = [[[18, 18], [2, 2]], [[5, 5], [5, 5]], [[0, 0], [0, 0]]]
     coded = PatchDCT(4, contrast_power=0.25).transform([patches])[0]
     assert_allclose(coded, [[20, 0, 2, 0], [10, 0, 0, 0], [0, 0, 0, 0]], atol=1e-12)
+
+
+@pytest.mark.parametrize("n_coefficients", [1, 2, 21])
+def test_a_mirror_invariant_code_is_that_of_the_patch_turned_bright_side_left(n_coefficients):
+    patches = random_patches(9) + np.linspace(3, -3, 9)
+    expected = PatchDCT(n_coefficients).transform([patches])[0]
+    coder = PatchDCT(n_coefficients, mirror_invariant=True)
+    assert_allclose(coder.transform([patches, patches[:, :, ::-1]]), [expected] * 2, atol=1e-12)
 
 
 @pytest.mark.parametrize("size", [2, 8, 16])
