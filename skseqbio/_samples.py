@@ -87,6 +87,12 @@ def is_table(X: Any) -> bool:
     return array.ndim <= 2
 
 
+def is_nested_table(samples: list[Any]) -> bool:
+    """Whether the samples are what ``table.tolist()`` gives."""
+    rows = (row for row in samples if isinstance(row, list) and np.isscalar(row[0]))
+    return [len(row) for row in rows] == [len(samples[0])] * len(samples)
+
+
 def holds_streams(samples: list[Any]) -> bool:
     """Whether the samples are dicts of streams."""
     return isinstance(samples[0], Mapping)

@@ -189,9 +189,9 @@ class BaseHMMClassifier(ClassifierMixin, BaseEstimator):
         streams = _samples.as_streams(X)
         labels = check_labels(y)
         sequences = next(iter(streams.values()))
-        shape = np.shape(X)[1:] if _samples.is_table(X) else sequences[0].shape
+        shape = np.asarray(X).shape[1:] if _samples.is_table(X) else sequences[0].shape
         _samples.check_one_label_each(len(sequences), len(labels), shape)
-        if _samples.is_table(X):
+        if _samples.is_table(X) or _samples.is_nested_table(X):
             validate_data(self, X, skip_check_array=True)
         self._widths = _samples.stream_widths(streams)
         return self._arrange(streams), labels

@@ -22,7 +22,7 @@ class FactorialHMMClassifier(GenerativeHMMClassifier):
 
     Parameters
     ----------
-    n_states : int, default=5
+    n_states : int, default=10
         Hidden states in each layer.
     combination : {"streamed", "linear"}, default="streamed"
         "streamed" gives each stream a layer, and multiplies their densities; a plain sequence is
@@ -65,7 +65,7 @@ class FactorialHMMClassifier(GenerativeHMMClassifier):
 
     def __init__(
         self,
-        n_states: int = 5,
+        n_states: int = 10,
         *,
         combination: str = "streamed",
         n_layers: int | None = None,
@@ -75,7 +75,7 @@ class FactorialHMMClassifier(GenerativeHMMClassifier):
         emission: str = "gaussian",
         covariance_type: str = "diag",
         covariance_pooling: float = 0.0,
-        variance_floor: float = 1e-3,
+        variance_floor: float | str = "auto",
         n_mix: int = 1,
         dof: float = 4.0,
         alignment: str = "forward",

@@ -25,7 +25,7 @@ class ParallelHMMClassifier(GenerativeHMMClassifier):
 
     Parameters
     ----------
-    n_states : int, default=5
+    n_states : int, default=10
         Hidden states in each model.
     fusion : {"vote", "sum", "product"}, default="vote"
         "product" adds the raw log-likelihoods, and "sum" the normalised scores. With "vote", the
@@ -57,7 +57,7 @@ class ParallelHMMClassifier(GenerativeHMMClassifier):
 
     def __init__(
         self,
-        n_states: int = 5,
+        n_states: int = 10,
         *,
         fusion: str = "vote",
         normalization: str = "spread",
@@ -67,7 +67,7 @@ class ParallelHMMClassifier(GenerativeHMMClassifier):
         emission: str = "gaussian",
         covariance_type: str = "diag",
         covariance_pooling: float = 0.0,
-        variance_floor: float = 1e-3,
+        variance_floor: float | str = "auto",
         n_mix: int = 1,
         dof: float = 4.0,
         alignment: str = "forward",

@@ -43,8 +43,11 @@ def make_settings(parameters: Mapping[str, Any], seed: int) -> Settings:
     given = {name: parameters[name] for name in MODEL_PARAMETERS}
     for name in ("n_states", "n_mix", "max_iter", "n_init"):
         given[name] = int(check_scalar(given[name], name, Integral, min_val=1))
-    for name in ("dof", "variance_floor"):
-        given[name] = _check_number(given[name], name, np.inf, "neither")
+    given["dof"] = _check_number(given["dof"], "dof", np.inf, "neither")
+    floor = given["variance_floor"]
+    given["variance_floor"] = (
+        None if floor == "auto" else _check_number(floor, "variance_floor", np.inf, "neither")
+    )
     given["tol"] = _check_number(given["tol"], "tol", np.inf, "both")
     given["covariance_pooling"] = _check_number(
         given["covariance_pooling"], "covariance_pooling", 1, "both"

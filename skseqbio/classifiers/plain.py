@@ -16,7 +16,7 @@ class HMMClassifier(GenerativeHMMClassifier):
 
     Parameters
     ----------
-    n_states : int, default=5
+    n_states : int, default=10
         Hidden states in each model.
     model_per : {"class", "sequence"}, default="class"
         With "sequence", each training sample has a model, and a class scores as its best model.
@@ -31,8 +31,9 @@ class HMMClassifier(GenerativeHMMClassifier):
     covariance_pooling : float from 0 to 1, default=0.0
         How far each covariance is drawn toward the within-state covariance of all classes.
         Raise it when there are many features and few frames.
-    variance_floor : float, default=1e-3
-        The least variance, as a share of the feature's variance over all training data.
+    variance_floor : float or "auto", default="auto"
+        The least variance, as a share of the feature's variance over all training data. "auto" is
+        0.001, and rises to 0.3 when classes have only a few frames for each state.
     n_mix : int, default=1
         Gaussian or Student-t components in each state.
     dof : float, default=4.0
@@ -95,14 +96,14 @@ class HMMClassifier(GenerativeHMMClassifier):
 
     def __init__(
         self,
-        n_states: int = 5,
+        n_states: int = 10,
         *,
         model_per: str = "class",
         topology: Any = "ergodic",
         emission: str = "gaussian",
         covariance_type: str = "diag",
         covariance_pooling: float = 0.0,
-        variance_floor: float = 1e-3,
+        variance_floor: float | str = "auto",
         n_mix: int = 1,
         dof: float = 4.0,
         alignment: str = "forward",

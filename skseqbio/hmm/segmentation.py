@@ -11,7 +11,7 @@ from skseqbio.hmm.stack import Floats, Ints
 _LLOYD_ITERATIONS = 8
 # Points have unit spread. Differences below this are rounding, which must not decide a tie, since
 # it varies with the other models in the block.
-_TIE = 1e-9
+TIE = 1e-9
 
 
 def segment(points: Floats, layout: Layout, settings: Settings, rng: np.random.Generator) -> Ints:
@@ -45,7 +45,7 @@ def k_means(
 ) -> Ints:
     """Cluster each model's points. All models use the same random draws."""
     centres = _seed_centres(points, weights, layout, n_clusters, rng)
-    handicap = _TIE * np.arange(n_clusters)
+    handicap = TIE * np.arange(n_clusters)
     for _ in range(_LLOYD_ITERATIONS):
         closeness = centres @ points.swapaxes(1, 2)
         closeness -= (0.5 * (centres**2).sum(axis=2) + handicap)[:, :, None]
@@ -70,7 +70,7 @@ def _seed_centres(
     centres = np.empty((len(points), n_clusters, points.shape[2]))
     for cluster in range(n_clusters):
         uniforms = rng.random(2 + int(np.log(n_clusters)) if cluster else 1)
-        chances = weights * nearest * (nearest > _TIE) if cluster else weights
+        chances = weights * nearest * (nearest > TIE) if cluster else weights
         slots = layout.reading_order[choose(chances[:, None, layout.reading_order], uniforms)]
         candidates = points[models[:, None], slots]
         distances = (-2 * candidates) @ points.swapaxes(1, 2)
@@ -78,7 +78,7 @@ def _seed_centres(
         distances += norms[models[:, None], slots, None]
         np.minimum(distances, nearest[:, None], out=distances)
         spread = (distances @ weights[:, :, None])[:, :, 0]
-        best = (spread + _TIE * weights.sum(axis=1)[:, None] * np.arange(len(uniforms))).argmin(1)
+        best = (spread + TIE * weights.sum(axis=1)[:, None] * np.arange(len(uniforms))).argmin(1)
         centres[:, cluster], nearest = candidates[models, best], distances[models, best]
     return centres
 

@@ -12,7 +12,7 @@ class Settings(NamedTuple):
     emission: str
     covariance_type: str
     covariance_pooling: float
-    variance_floor: float
+    variance_floor: float | None  #: None for a floor that rises when frames are few
     n_mix: int
     dof: float
     alignment: str

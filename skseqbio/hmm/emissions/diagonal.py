@@ -156,7 +156,7 @@ class Spherical(Diagonal):
         return squares.mean(axis=-1, keepdims=True) / count.mean(axis=-1, keepdims=True)
 
     def floored(self, covariances: Floats, shared: Shared, floor: float) -> Floats:
-        return np.maximum(covariances[..., :1], floor * shared.reference.mean())
+        return np.maximum(covariances[..., :1], floor * shared.total / len(shared.reference))
 
     def n_parameters(self, n_features: int) -> int:
         return 1

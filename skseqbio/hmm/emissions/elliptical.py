@@ -88,7 +88,7 @@ class Elliptical(Emission):
             pooled = structure.pooled_target(shared.scatter, shared)
             target = (1 - pool_share) * target + pool_share * pooled
             strength = weighted / (1 - pooling) if pooling < 1 else np.zeros_like(strength)
-        first = structure.floored(target, shared, settings.variance_floor)
+        first = structure.floored(target, shared, sharing.floor_share(shared, settings))
         target = np.broadcast_to(first, target.shape).copy()
         covariances = np.repeat(first, n_covariances, axis=1)
         common = (settings, shared, origin, guess.offsets, covariances, target, strength)
@@ -119,7 +119,8 @@ class Elliptical(Emission):
         structure = self.structure
         prior = structure.spread_over(self.strength) * self.target
         estimate = structure.average(squares + prior, count + self.strength)
-        return structure.floored(estimate, self.shared, self.settings.variance_floor)
+        floor = sharing.floor_share(self.shared, self.settings)
+        return structure.floored(estimate, self.shared, floor)
 
     @classmethod
     def _first_pass(

@@ -92,13 +92,14 @@ class Exemplar(Emission):
     def updated(self, encoded: Floats, posteriors: Floats) -> Self:
         exemplars, counts, distances = _cluster_statistics(encoded, posteriors, self.exemplars)
         # Half the squared distance between unit vectors is the cosine distance.
-        reference = self.shared.reference[~self.shared.constant].sum() / 2 or 1.0
+        reference = self.shared.total / 2
         typical = ratio(distances.sum(axis=1), _freedom(counts), reference)[:, None]
         mean_distance = (distances + typical) / (counts + 1)
         if self.shared.scatter is not None:
             pooled = ratio(*self.shared.scatter, reference)
             mean_distance += self.settings.covariance_pooling * (pooled - mean_distance)
-        rates = 1 / np.maximum(mean_distance, self.settings.variance_floor * reference)
+        floor = self.settings.variance_floor or sharing.LOWEST_FLOOR
+        rates = 1 / np.maximum(mean_distance, floor * reference)
         return replace(self, exemplars=exemplars, rates=rates)
 
     def draw(self, path: Ints, rng: np.random.Generator) -> Floats:

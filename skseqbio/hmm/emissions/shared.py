@@ -7,7 +7,13 @@ import numpy as np
 
 from skseqbio.hmm.batch import Subject
 from skseqbio.hmm.emissions.base import ratio
+from skseqbio.hmm.settings import Settings
 from skseqbio.hmm.stack import Bools, Floats
+
+#: The automatic variance floor of a model with plenty of frames, as a share of the reference.
+LOWEST_FLOOR = 1e-3
+_HIGHEST_FLOOR = 0.3
+_FLOOR_FRAMES = 4.0
 
 
 class Scatter(NamedTuple):
@@ -29,12 +35,19 @@ class Shared(NamedTuple):
 
     #: The variance, rounded to a power of two so that one sample more or less seldom changes it.
     reference: Floats
-    #: Which features never vary. Their reference comes from the others.
+    #: Which features never vary. Their reference is the largest of the others.
     constant: Bools
     #: The mean of a feature that is constant, or that some subject never shows; otherwise zero.
     fill: Floats
+    #: The median number of frames of a subject, rounded likewise.
+    n_frames: float
     #: The sum of the subjects' scatter, when the models pool it.
     scatter: Scatter | None
+
+    @property
+    def total(self) -> float:
+        """The reference summed over the features that vary, or 1 if none does."""
+        return float(self.reference[~self.constant].sum()) or 1.0
 
 
 def summarise(subject: Subject) -> Summary:
@@ -61,14 +74,29 @@ def share(summaries: Sequence[Summary]) -> Shared:
     low, high = np.nan_to_num(np.fmin.reduce(lows)), np.nan_to_num(np.fmax.reduce(highs))
     constant = (high - low <= 4 * np.spacing(np.abs(high))) | (variance < 1e-200)
     exponents = np.log2(np.where(constant, 1, variance))
-    exponents[constant] = 0 if constant.all() else np.median(exponents[~constant])
+    exponents[constant] = 0 if constant.all() else exponents[~constant].max()
     fill = np.where(constant, low, np.where(counts.all(axis=0), 0, mean))
 
     parts = [s.scatter for s in summaries if s.scatter is not None]
     scatter = (
         Scatter(*(np.sum(column, axis=0) for column in zip(*parts, strict=True))) if parts else None
     )
-    return Shared(np.exp2(exponents.round()), constant, fill, scatter)
+    n_frames = float(np.exp2(np.log2(max(np.median(counts.max(axis=1)), 1)).round()))
+    return Shared(np.exp2(exponents.round()), constant, fill, n_frames, scatter)
+
+
+def floor_share(shared: Shared, settings: Settings) -> float:
+    """The variance floor, as a share of the reference.
+
+    A few frames, fitted by almost as many means, say little of how far the next sample will lie.
+    So the automatic floor rises as they get fewer, unless pooling supplies the variance. All
+    models have the same floor, or it would favour some of them.
+    """
+    if settings.variance_floor is not None:
+        return settings.variance_floor
+    n_means = settings.n_states * settings.n_mix * (settings.n_layers or 1)
+    doubt = min((_FLOOR_FRAMES * n_means / shared.n_frames) ** 2, _HIGHEST_FLOOR)
+    return max(doubt * (1 - settings.covariance_pooling), LOWEST_FLOOR)
 
 
 def centre(
