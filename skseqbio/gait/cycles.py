@@ -68,8 +68,8 @@ def split_cycles(X: Any, y: Any = None) -> Cycles:
     """Cut walks into single cycles, each starting where the legs pass each other.
 
     Frames before a walk's first whole cycle and after its last are left out. A walk with no whole
-    cycle is kept as it is, so that none is lost. Silhouettes do not show which leg is which, so a
-    cycle may start on either.
+    cycle is kept as it is, so that none is lost. In an oblique view, where every other step
+    looks wider, a cycle starts with that one. From the side it may start on either leg.
 
     Parameters
     ----------
@@ -107,10 +107,20 @@ def _cycle_bounds(walk: NDArray[Any]) -> list[int]:
             -rhythm.wave * np.exp(-1j * carrier), rhythm.beat, mode="constant"
         )
         beats = np.maximum.accumulate(carrier + np.unwrap(np.angle(local))) / (2 * np.pi)
-        troughs = np.arange(np.ceil(beats[0]), beats[-1], rhythm.beats_per_cycle)
+        troughs = np.arange(np.ceil(beats[0]), beats[-1])
+        if rhythm.beats_per_cycle == 2:
+            troughs = _every_other(troughs, beats, rhythm.wave)
         if len(troughs) > 1:
             return list(np.interp(troughs, beats, time).round().astype(int))
     return [0, len(walk)]
+
+
+def _every_other(troughs: Series, steps: Series, spread: Series) -> Series:
+    """The troughs before the wider steps if one leg's look wider, as in an oblique view."""
+    if len(troughs) < 4:
+        return troughs[::2]
+    lead = np.mean(spread * np.sin(np.pi * (steps - troughs[0]))) / spread.std()
+    return troughs[1::2] if lead < -0.2 else troughs[::2]
 
 
 def _find_rhythm(walk: NDArray[Any]) -> _Rhythm | None:

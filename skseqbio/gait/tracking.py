@@ -141,8 +141,9 @@ def _usable_frames(boxes: _Boxes, area: NDArray[np.number], shape: tuple[int, ..
     usual = np.quantile(area[usable], 0.5, weights=height[usable] ** 2, method="inverted_cdf")
     usable &= area > 0.08 * usual
 
-    already_cropped = np.median(height[usable]) > 0.85 * shape[0] and shape[1] < 1.25 * shape[0]
-    if not already_cropped:
+    off_centre = np.abs((boxes.left + boxes.right) / 2 - shape[1] / 2)[usable]
+    is_cropped = np.median(height[usable]) > 0.85 * shape[0]
+    if not (is_cropped and np.quantile(off_centre, 0.75) < 0.2 * shape[1]):
         usable &= (boxes.left > 0) & (boxes.right < shape[1])
         for touches in (boxes.top == 0, boxes.bottom == shape[0]):
             # A head or feet at the edge nearly throughout is how the camera was aimed.

@@ -157,6 +157,11 @@ def test_frames_cut_by_the_border_are_dropped(flawless_walk):
     assert overlap(clean(walk), clean(flawless_walk)[whole]) > 0.95
 
 
+def test_a_tall_walker_who_crosses_a_narrow_frame_is_not_taken_for_aligned(flawless_walk):
+    walk = flawless_walk[:, flawless_walk.any(axis=(0, 2)), 90:200]
+    assert len(clean(walk)) <= (~walk[:, :, [0, -1]].any(axis=(1, 2)) & walk.any(axis=(1, 2))).sum()
+
+
 def test_feet_at_the_bottom_edge_throughout_do_not_count_as_cut(flawless_walk):
     ground = np.flatnonzero(flawless_walk.any(axis=(0, 2)))[-1]
     assert len(clean(flawless_walk[:, :ground])) == len(flawless_walk)

@@ -71,6 +71,14 @@ def test_cycles_start_where_the_legs_pass_and_know_their_walk():
         assert_array_equal(cycle, frames)
 
 
+@pytest.mark.parametrize("start", [0, 7, 14, 21])
+def test_oblique_cycles_start_with_the_wider_step(start):
+    swing = 9 * np.sin(2 * np.pi * (np.arange(100) + start) / 26) + 4
+    for cycle in split_cycles([stick_figure(swing, -swing)]).data:
+        feet_apart = [np.ptp(np.flatnonzero(frame[-1])) for frame in cycle]
+        assert np.argmax(feet_apart) < len(cycle) / 2
+
+
 def test_noisy_walks_give_cycles_of_about_one_period():
     walks = SilhouetteCleaner().transform(make_walkers(4, 1, n_frames=80, noise=2).data)
     cycles = split_cycles(walks)
