@@ -3,19 +3,23 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice, pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
+
+from skseqbio.datasets._steadying import steadied
 
 Planes = NDArray[np.float32]  # (3, height, width)
 
 _FRAMES_PER_BLOCK = 125
 _FRAMES_PER_BACKGROUND = 21
 _NOISE_MULTIPLE = 4.0
-_LEAST_CONTRAST = 8.0  # Grey levels. Compression can make a still scene look free of noise.
+_LEAST_CONTRAST = (4, 8)  # Grey levels, in a dark scene and in a bright one.
 _BLOCK_REACH = 33  # Pixels: a macroblock to either side.
 _CLEAR_CHANGE = 20.0
+_BLACK, _WHITE = 3, 250
 _DARK = 8.0  # Added to both sides of a ratio, which would be noise alone near black.
 
 
@@ -32,25 +36,30 @@ class Foreground:
         return (self.frame[:, *window] + np.float32(_DARK)) / (self.background[:, *window] + _DARK)
 
 
+class _Scene(NamedTuple):
+    colours: Planes
+    noise: NDArray[np.float32]  # Each pixel's usual distance from those colours.
+    overexposed: NDArray[np.bool_]  # Where the true colour may be any brighter one.
+
+
 def subtract_background(frames: Iterable[NDArray[np.uint8]]) -> Iterator[Foreground]:
     """The foreground of each RGB frame, with three blocks of frames in memory at most.
 
     A block's background is the median over it and its two neighbours, so it follows slow changes
     of the scene and needs no empty frame to start from.
     """
-    planar = (np.ascontiguousarray(np.moveaxis(frame, -1, 0)) for frame in frames)
+    planar = steadied(np.ascontiguousarray(np.moveaxis(frame, -1, 0)) for frame in frames)
     before: list[NDArray[np.uint8]] = []
     block = list(islice(planar, _FRAMES_PER_BLOCK))
     while block:
         after = list(islice(planar, _FRAMES_PER_BLOCK))
-        background, noise = _learn_background(before + block + after)
+        scene = _learn_scene(before + block + after)
         for frame in block:
-            yield _foreground(frame, background, noise)
+            yield _foreground(frame, scene)
         before, block = block, after
 
 
-def _learn_background(frames: list[NDArray[np.uint8]]) -> tuple[Planes, NDArray[np.float32]]:
-    """The empty scene, and each pixel's usual distance from it."""
+def _learn_scene(frames: list[NDArray[np.uint8]]) -> _Scene:
     coarse = [frame[:, ::4, ::4].astype(np.float32) for frame in frames]
     shares = np.linspace(0, 1, min(len(frames), _FRAMES_PER_BACKGROUND))
     by_time = (shares * (len(frames) - 1)).astype(int)
@@ -65,7 +74,8 @@ def _learn_background(frames: list[NDArray[np.uint8]]) -> tuple[Planes, NDArray[
     samples = exposed_alike(by_time)
     usual = _median(samples)
     noise = ndimage.uniform_filter(_median([_distance(frame, usual) for frame in samples]), 3)
-    return _without_ghosts(usual, _median(exposed_alike(by_motion))), noise
+    overexposed = np.mean([frames[i] >= _WHITE for i in by_time], axis=0) > 0.4
+    return _Scene(_without_ghosts(usual, _median(exposed_alike(by_motion))), noise, overexposed)
 
 
 def _without_ghosts(usual: Planes, during_motion: Planes) -> Planes:
@@ -85,13 +95,16 @@ def _without_ghosts(usual: Planes, during_motion: Planes) -> Planes:
     return np.where((edges[1] < edges[0])[patches], during_motion, usual)
 
 
-def _foreground(frame: NDArray[np.uint8], scene: Planes, noise: NDArray[np.float32]) -> Foreground:
-    gain = _gain(frame[:, ::4, ::4], scene[:, ::4, ::4])
-    background = _expose(scene, gain).clip(0, 255)
+def _foreground(frame: NDArray[np.uint8], scene: _Scene) -> Foreground:
+    gain = _gain(frame[:, ::4, ::4], scene.colours[:, ::4, ::4])
+    background = _expose(scene.colours, gain).clip(0, 255)
+    np.maximum(background, frame, out=background, where=scene.overexposed)
     distance = _distance(frame, background)
     # A key frame or a shaken camera makes one whole frame noisier than the rest.
-    unrest = max(1, float(np.median(distance[::4, ::4]) / np.median(noise[::4, ::4]).clip(1)))
-    threshold = np.maximum(_NOISE_MULTIPLE * unrest * noise, _LEAST_CONTRAST)
+    unrest = max(1, float(np.median(distance[::4, ::4]) / np.median(scene.noise[::4, ::4]).clip(1)))
+    # Compression can make a still scene look free of noise.
+    least_contrast = np.clip(background[:, ::4, ::4].mean() / 10, *_LEAST_CONTRAST)
+    threshold = np.maximum(_NOISE_MULTIPLE * unrest * scene.noise, least_contrast)
     mask = distance > threshold
     sure = distance > 2 * threshold
     if sure.any():
@@ -109,11 +122,14 @@ def _foreground(frame: NDArray[np.uint8], scene: Planes, noise: NDArray[np.float
 def _gain(frame: NDArray[np.uint8] | Planes, reference: Planes) -> Planes:
     """The change of exposure and white balance, which most pixels share."""
     ratio = (frame + np.float32(_DARK)) / (reference + _DARK)
-    return np.median(ratio.reshape(3, -1), axis=1)[:, None, None]
+    # Black bars and a white sky stay as they are, whatever the exposure.
+    telling = (reference > _BLACK) & (np.maximum(frame, reference) < _WHITE)
+    gains = [np.median(r[t]) if t.mean() > 0.15 else 1 for r, t in zip(ratio, telling, strict=True)]
+    return np.array(gains, dtype=np.float32)[:, None, None]
 
 
 def _expose(planes: NDArray[np.uint8] | Planes, gain: Planes) -> Planes:
-    return planes * gain + _DARK * (gain - 1)
+    return np.where(planes > _BLACK, planes * gain + _DARK * (gain - 1), planes)
 
 
 def _distance(frame: NDArray[np.uint8] | Planes, background: Planes) -> NDArray[np.float32]:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from skseqbio.datasets._figures import Figure, find_figures
+from skseqbio.datasets._figures import Figure
 
 FEWEST_FRAMES = 12
 _MOST_FRAMES = 1500  # Bounds the memory of a figure that never leaves.
@@ -28,13 +28,12 @@ class WalkerFinder:
         self.shape: tuple[int, ...] = ()
         self._recent: deque[NDArray[np.bool_]] = deque(maxlen=_FRAMES_COMPARED)
 
-    def find(self, mask: NDArray[np.bool_]) -> Figure | None:
-        """The walker in the next mask, or None if there is nobody or more than one."""
+    def choose(self, figures: list[Figure], mask: NDArray[np.bool_]) -> Figure | None:
+        """The walker among the next mask's figures, or None if there is nobody or more than one."""
         changed = mask ^ self._recent[0] if self._recent else mask
         self._recent.append(mask)
         self.n_frames += 1
         self.shape = mask.shape
-        figures = find_figures(mask)
         if not figures:
             return None
         # Something that was put down or taken away differs from the background, but keeps still.

@@ -39,10 +39,7 @@ def labelled(
         return chosen, [label_of(source.path, rule) for source in chosen], {}
     placed = [source for source in sources if len(source.parts) > 1]
     if not placed:
-        advice = "Pass the folder above it, or give each person a folder."
-        if layout.takes_label_rule:
-            advice += " If the file names tell the person, pass a label rule such as '^[^._]+'."
-        raise _misplaced(sources, root, layout, f"no person folders. {advice}")
+        raise _misplaced(sources, root, layout, _missing_level(sources[0], layout))
     every_level = "/".join("*" * max(len(source.parts) for source in placed))
     doubt = _doubt(placed)
     if doubt and pattern != every_level:
@@ -88,6 +85,15 @@ def _misplaced(sources: list[Source], root: Path, layout: Layout, problem: str) 
     return LayoutError(
         f"The layout expected is {layout.expected}, but {root} holds {found}: {problem}"
     )
+
+
+def _missing_level(source: Source, layout: Layout) -> str:
+    if source.frames:
+        return "a level is missing. Pass the folder above it, or give each walk its own folder."
+    advice = "no person folders. Pass the folder above it, or give each person a folder."
+    if layout.takes_label_rule:
+        advice += " If the file names tell the person, pass a label rule such as '^[^._]+'."
+    return advice
 
 
 def _doubt(sources: list[Source]) -> str | None:

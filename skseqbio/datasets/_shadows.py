@@ -1,4 +1,4 @@
-"""Part a walker from the shadow on the ground."""
+"""Part a walker from their shadow."""
 
 from collections import deque
 from dataclasses import replace
@@ -12,6 +12,7 @@ from skseqbio.datasets._figures import Figure
 
 _FRAMES_REMEMBERED = 40
 _TONE_TOLERANCE = 0.12
+_DARKEST_WALL_SHADOW = 0.45
 _LIGHT_UNDERFOOT = 0.78  # Even without sun, the ground around the feet is this much darker.
 # Shares of the figure's height. The ground is seen at a flat angle, so a shadow on it is long and
 # thin, where legs are tall and feet are short.
@@ -40,6 +41,21 @@ class ShadowRemover:
                 shadow &= ~_in_tall_runs(pixels, figure.height)  # The trousers have its tone.
             pixels[knee:] = ndimage.median_filter(pixels & ~shadow, 3)[knee:]
         return replace(figure, pixels=pixels)
+
+
+def without_wall_shadows(figures: list[Figure], foreground: Foreground) -> list[Figure]:
+    """Drop figures that only dim what is behind them, unless no other is left."""
+
+    def is_shadow(figure: Figure) -> bool:
+        ratio = foreground.light_ratio(figure.window)[:, figure.pixels]
+        is_grey = np.ptp(ratio, axis=0) < _TONE_TOLERANCE
+        return bool(np.mean(_is_shaded(ratio, _DARKEST_WALL_SHADOW) & is_grey) > 0.85)
+
+    if len(figures) < 2:
+        return figures
+    tallest = max(figure.height for figure in figures)
+    solid = [figure for figure in figures if not is_shadow(figure)]
+    return solid if any(figure.height > 0.7 * tallest for figure in solid) else figures
 
 
 def _is_shaded(ratio: NDArray[np.float32], darkest: ArrayLike) -> NDArray[np.bool_]:

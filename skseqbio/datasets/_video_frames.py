@@ -16,9 +16,8 @@ VIDEO_SUFFIXES = {
 MAX_FRAME_PIXELS = 8192 * 4320
 MAX_SECONDS = 4 * 3600
 
-# Faster footage is thinned to between 20 and 40 frames a second, so that a stride has about as
-# many frames in every video.
-_TARGET_RATE = 27
+# Faster footage is thinned, so that a stride has about as many frames in every video.
+_SHORTEST_INTERVAL = 1 / 38
 
 
 def read_frames(file: Path, resolution: int) -> Iterator[NDArray[np.uint8]]:
@@ -58,11 +57,13 @@ def _decode(container: Any, stream: Any, resolution: int) -> Iterator[NDArray[np
     width, height = stream.width * float(stream.sample_aspect_ratio or 1), stream.height
     scale = min(1, resolution / min(width, height))
     size = {"width": max(1, round(width * scale)), "height": max(1, round(height * scale))}
-    step = max(1, round((stream.average_rate or _TARGET_RATE) / _TARGET_RATE))
-    quarter_turns = None
-    for index, frame in enumerate(container.decode(stream)):
+    quarter_turns, last_time = None, None
+    for frame in container.decode(stream):
         if quarter_turns is None:
             quarter_turns = round(frame.rotation / 90)
-        if index % step == 0:
-            rgb = frame.to_ndarray(format="rgb24", interpolation="AREA", **size)
-            yield np.rot90(rgb, quarter_turns)
+        # Phones vary their rate, so only each frame's own time can be trusted.
+        if None not in (frame.time, last_time) and 0 < frame.time - last_time < _SHORTEST_INTERVAL:
+            continue
+        last_time = frame.time
+        rgb = frame.to_ndarray(format="rgb24", interpolation="AREA", **size)
+        yield np.rot90(rgb, quarter_turns)

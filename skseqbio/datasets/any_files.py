@@ -35,6 +35,7 @@ def load_any(
     *,
     label: str | None = None,
     label_rule: LabelRule | None = None,
+    limit: int | None = None,
     skip_unreadable: bool = False,
     n_jobs: int | None = None,
     verbose: bool = False,
@@ -42,7 +43,8 @@ def load_any(
     """Load walks (``kind="gait"``), from silhouettes and videos alike, or faces (``"face"``).
 
     Every sample gets ``label`` if there is one. Else labels come from ``label_rule`` or from person
-    folders, as in the other loaders. With several paths, each name begins with its path.
+    folders, as in the other loaders. With several paths, each name begins with its path. Only
+    the first ``limit`` walks, videos or images are read.
     """
     sources: dict[Path, Source] = {}
     labels: dict[Path, str] = {}
@@ -57,8 +59,8 @@ def load_any(
             labels[key] = person
     return read_all(
         partial(_read, kind=kind, skip_unreadable=skip_unreadable),
-        list(sources.values()),
-        list(labels.values()),
+        list(sources.values())[:limit],
+        list(labels.values())[:limit],
         skipped,
         skip_unreadable=skip_unreadable,
         n_jobs=n_jobs,

@@ -69,19 +69,28 @@ def load_silhouettes(
 
 
 def find_walks(root: Path) -> list[Source]:
-    """Every folder of images and every array file from ``root`` down."""
-    sources = []
+    """Every folder of images and array file from ``root`` down, and walks that are missing."""
+    sources, fileless, parents = [], [], set()
     for folder, files in files_by_folder(root):
-        sources += [source_at(f, root) for f in files if f.suffix.lower() in ARRAY_SUFFIXES]
+        parents.add(folder.parent)
+        arrays = [file for file in files if file.suffix.lower() in ARRAY_SUFFIXES]
+        sources += [source_at(file, root) for file in arrays]
         if frames := select_images([f for f in files if f.suffix.lower() not in ARRAY_SUFFIXES]):
             sources.append(source_at(folder, root, frames))
-    return sources
+        elif not files:
+            fileless.append(source_at(folder, root))
+    # An empty folder is a lost walk if others of its name and depth hold walks. Else it is litter.
+    places = {(len(walk.parts), walk.path.name) for walk in sources if walk.frames}
+    leaves = (folder for folder in fileless if folder.path not in parents)
+    return sources + [leaf for leaf in leaves if (len(leaf.parts), leaf.path.name) in places]
 
 
 def read_walk(source: Source, skip_unreadable: bool) -> Reading:
     """Decode one walk, unless nobody is in it."""
     if source.frames:
         frames, skipped = _read_frames(source, skip_unreadable)
+    elif source.path.is_dir():
+        return Reading(skipped={source.name: "no frames"})
     else:
         frames, skipped = [one_channel(frame) for frame in read_array(source.path)], {}
     if frames:

@@ -13,11 +13,11 @@ from sklearn.utils import Bunch
 from skseqbio.datasets._background import subtract_background
 from skseqbio.datasets._crossings import FEWEST_FRAMES, WalkerFinder, crossings, follow
 from skseqbio.datasets._errors import NoWalkerError
-from skseqbio.datasets._figures import Figure, mended
+from skseqbio.datasets._figures import Figure, find_figures, mended
 from skseqbio.datasets._folders import Source, existing_folder, files_by_folder, source_at
 from skseqbio.datasets._layout import LabelRule, Layout, labelled
 from skseqbio.datasets._reading import Reading, read_all
-from skseqbio.datasets._shadows import ShadowRemover
+from skseqbio.datasets._shadows import ShadowRemover, without_wall_shadows
 from skseqbio.datasets._video_frames import VIDEO_SUFFIXES, read_frames
 from skseqbio.datasets.packed_walk import PackedWalk
 from skseqbio.gait import has_walker
@@ -156,11 +156,13 @@ def _walker_in_each(
     frames: Iterator[NDArray[np.uint8]], finder: WalkerFinder, segmenter: Segmenter | None
 ) -> Iterator[Figure | None]:
     if segmenter is not None:
-        yield from (finder.find(_segment(frame, segmenter)) for frame in frames)
+        masks = (_segment(frame, segmenter) for frame in frames)
+        yield from (finder.choose(find_figures(mask), mask) for mask in masks)
         return
     shadows = ShadowRemover()
     for foreground in subtract_background(frames):
-        figure = finder.find(foreground.mask)
+        figures = without_wall_shadows(find_figures(foreground.mask), foreground)
+        figure = finder.choose(figures, foreground.mask)
         yield figure and mended(shadows.remove(figure, foreground))
 
 

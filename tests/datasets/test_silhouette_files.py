@@ -137,10 +137,12 @@ def test_empty_walks_and_stray_images_are_left_out_with_one_summary(tmp_path):
     save_walk(tmp_path / "ann/2", np.zeros_like(WALK))
     save_walk(tmp_path / "bob/1", np.ones_like(WALK))
     save_image(tmp_path / "ann/portrait.png", WALK[0])
-    with pytest.warns(SkippedDataWarning, match="Left out 3") as caught:
+    (tmp_path / "cat/1").mkdir(parents=True)
+    with pytest.warns(SkippedDataWarning, match="Left out 4") as caught:
         walks = load_silhouettes(tmp_path)
     assert len(caught) == 1
-    assert (list(walks.names), sorted(walks.skipped)) == (["ann/1"], ["ann", "ann/2", "bob/1"])
+    assert list(walks.names) == ["ann/1"]
+    assert sorted(walks.skipped) == ["ann", "ann/2", "bob/1", "cat/1"]
     with pytest.raises(ValueError, match=r"Nothing is left.*bob/1"):
         load_silhouettes(tmp_path, "bob")
 

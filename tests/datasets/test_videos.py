@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from benchmarks.video_kth import name_later_crossings
 from skseqbio.datasets import (
     NoWalkerError,
     SkippedDataWarning,
@@ -54,6 +55,33 @@ def test_the_walker_is_found_in_flawed_footage(tmp_path, filming, saving, least_
     assert_walks_are(extract_walks(file), [RIGHT], least_overlap)
 
 
+def nudged(frames):
+    return [
+        np.roll(frame, (4, 5), axis=(0, 1)) if t > 15 else frame for t, frame in enumerate(frames)
+    ]
+
+
+def brightened_until_it_clips(frames):
+    return [(frame * (1.5 if t > 15 else 1.0)).clip(0, 255) for t, frame in enumerate(frames)]
+
+
+def with_shadow_on_the_wall(frames):
+    shade = np.roll(RIGHT, 40, axis=2)[..., None]
+    return np.where(shade, 0.65 * np.array(frames), frames)
+
+
+def on_a_bare_wall(_):
+    return film(RIGHT, scene=np.full((HEIGHT, WIDTH, 3), 170.0), noise=0)
+
+
+@pytest.mark.parametrize(
+    "mishap", [nudged, brightened_until_it_clips, with_shadow_on_the_wall, on_a_bare_wall]
+)
+def test_the_walker_is_found_despite_a_mishap(tmp_path, mishap):
+    frames = (frame.astype(np.uint8) for frame in mishap(list(film(RIGHT))))
+    assert_walks_are(extract_walks(save_clip(tmp_path / "a.mp4", frames)), [RIGHT], 0.88)
+
+
 @pytest.mark.parametrize("turn", [90, -90, 180])
 def test_a_rotated_phone_clip_comes_out_upright(tmp_path, turn):
     assert_walks_are(extract_walks(save_clip(tmp_path / "a.mov", film(RIGHT), turn=turn)), [RIGHT])
@@ -97,12 +125,13 @@ def test_someone_who_comes_at_the_camera_is_one_walk(tmp_path):
     assert_walks_are(extract_walks(file), [approach], 0.75)
 
 
-def test_a_long_clip_with_a_changing_scene_takes_no_more_memory(tmp_path):
+def test_a_long_clip_with_a_changing_scene_takes_no_more_memory(tmp_path, monkeypatch):
+    monkeypatch.setattr("skseqbio.datasets._background._FRAMES_PER_BLOCK", 40)
     furnished = scenery()
     furnished[30:90, 160:175] = 240
     empty, moved = (list(film(THERE_AND_BACK, scene=scene)) for scene in (None, furnished))
     peaks = []
-    for repeats in (2, 5):
+    for repeats in (1, 2):
         frames = (empty + empty[50:51] * 20) * repeats + (moved + moved[50:51] * 20) * repeats
         file = save_clip(tmp_path / "a.mp4", frames)
         tracemalloc.start()
@@ -173,3 +202,11 @@ def test_a_folder_gives_each_crossing_and_one_summary_of_empty_videos(tmp_path, 
     assert list(load_videos(tmp_path / "ann", label_rule="^[a-z]+").target) == ["hall", "hall"]
     with pytest.raises(ValueError, match=r"person/clip.mp4.*hall.MOV"):
         load_videos(tmp_path / "ann")
+
+
+def test_later_kth_crossings_are_named_from_the_first_two(real_folder):
+    crossings, answers = name_later_crossings(real_folder("kth_videos"))
+    assert list(crossings.values()) == [4] * 7
+    named_rightly = [person for person, named in answers.values() if person == named]
+    assert len(named_rightly) >= 13
+    assert named_rightly.count("person14") == 2
