@@ -1,0 +1,104 @@
+"""``skseqbio inspect``."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+from PIL import Image
+
+from skseqbio.cli import options
+from skseqbio.cli.kinds import KINDS, kind_of_files
+from skseqbio.cli.messages import counted, naming_samples, note, plain, say, say_json, say_table
+from skseqbio.evaluation import plot_frieze, plot_scanpath, plot_walk
+from skseqbio.gait import estimate_period
+
+_MOST_SAMPLES = 8
+_SIGNATURE = "skseqbio inspect"
+
+
+@click.command(short_help="Draw what the model sees of a walk or a face.")
+@options.paths
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    default="inspect.png",
+    help="The PNG file to write; inspect.png by default.",
+)
+@options.kind
+@options.reading
+@options.as_json
+def inspect(
+    paths: tuple[Path, ...], output: Path, kind_name: str | None, as_json: bool, **reading: Any
+) -> None:
+    """Draw the first eight walks or faces in PATHS as the recipe sees them.
+
+    A walk is shown as one raw mask, cleaned frames and its frieze; a face as given, normalised,
+    and with its first fixations. Look here first when answers are poor.
+
+    \b
+    skseqbio inspect clip.mp4 -o clip.png
+    """
+    options.require_matplotlib("inspect")
+    from matplotlib.figure import Figure
+
+    _check_output(output)
+    kind = kind_of_files(paths, kind_name) or KINDS["gait"]
+    samples = kind.load(paths, label="", limit=_MOST_SAMPLES + 1, **reading)
+    if len(samples.data) > _MOST_SAMPLES:
+        note(f"Drawing only the first {_MOST_SAMPLES}. Choose others with --pattern.")
+    shown = list(zip(samples.names, samples.data, strict=True))[:_MOST_SAMPLES]
+    draw, width = {"gait": (_draw_walk, 12), "face": (_draw_face, 7)}[kind.name]
+    figure = Figure(figsize=(width, 2.6 * len(shown)), layout="constrained")
+    facts = []
+    for row, (name, sample) in zip(
+        figure.subfigures(len(shown), squeeze=False).flat, shown, strict=True
+    ):
+        row.suptitle(plain(name), parse_math=False, fontweight="bold")
+        with naming_samples([name]):
+            facts.append({kind.sample: name} | draw(row, sample, kind.recipe()))
+    figure.savefig(output, format="png", metadata={"Software": _SIGNATURE})
+    if as_json:
+        say_json({"picture": str(output), "samples": facts, "skipped": samples.skipped})
+        return
+    header = [key.replace("_", " ").capitalize() for key in facts[0]]
+    rows = [["none" if value is None else value for value in fact.values()] for fact in facts]
+    say_table([header, *rows], "<" + ">" * (len(header) - 1))
+    say()
+    say(f"Drew {counted(len(shown), kind.sample)} in {output}.")
+
+
+def _check_output(output: Path) -> None:
+    """The inputs are images too, so one slip of ``-o`` could destroy one."""
+    if output.suffix.lower() != ".png":
+        raise ValueError(f"The picture is a PNG, so {output} must end in .png.")
+    if output.exists() and output.stat().st_size:
+        with Image.open(output) as picture:
+            if picture.info.get("Software") != _SIGNATURE:
+                raise FileExistsError(f"{output} exists, and inspect did not draw it. Change -o.")
+
+
+def _draw_walk(row: Any, walk: Any, recipe: Any) -> dict[str, Any]:
+    (cleaned,) = recipe["straighten"].fit_transform(recipe["clean"].fit_transform([walk]))
+    period = estimate_period(cleaned)
+    raw, frames, frieze = row.subplots(1, 3, width_ratios=[1, 2.4, 1.2])
+    _show(raw, walk[len(walk) // 2], "Middle frame", "gray_r")
+    plot_walk(cleaned, ax=frames).set_title("Cleaned")
+    plot_frieze(cleaned, ax=frieze).set_title("Frieze")
+    stride = period and round(float(period), 1)
+    return {"frames": len(walk), "frames_kept": len(cleaned), "frames_per_stride": stride}
+
+
+def _draw_face(row: Any, face: Any, recipe: Any) -> dict[str, Any]:
+    (normalised,) = recipe["normalize"].fit_transform([face])
+    raw, seen, scan = row.subplots(1, 3)
+    _show(raw, face[..., 0] if np.shape(face)[2:] == (2,) else face, "Image", "gray")
+    _show(seen, normalised, "Normalised", "gray")
+    plot_scanpath(normalised, recipe["scan"], ax=scan).set_title("First fixations")
+    return {"width": face.shape[1], "height": face.shape[0]}
+
+
+def _show(ax: Any, image: Any, title: str, colours: str) -> None:
+    ax.imshow(image, cmap=colours)
+    ax.set(title=title, xticks=[], yticks=[])

@@ -1,0 +1,60 @@
+"""The pipelines that ``evaluate --compare`` sets beside a recipe."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.decomposition import PCA
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.svm import SVC
+
+from skseqbio.classifiers import FactorialHMMClassifier, HMMClassifier, ParallelHMMClassifier
+from skseqbio.compose import StreamUnion
+from skseqbio.face import FaceNormalizer
+from skseqbio.gait import (
+    FDEITransformer,
+    FriezeTransformer,
+    GaitEnergyImage,
+    SilhouetteCleaner,
+    WaveletApprox,
+)
+from skseqbio.recipes.face import make_face_pipeline
+from skseqbio.recipes.gait import make_gait_pipeline
+
+
+def gait_rivals(y: Any) -> dict[str, Pipeline]:
+    """The recipe without time, the gait paper's three models, and the energy image."""
+    rivals = {"recipe, one state": make_gait_pipeline().set_params(hmm__n_states=1)}
+    models = {"plain": HMMClassifier, "factorial": FactorialHMMClassifier}
+    for name, model in (models | {"parallel": ParallelHMMClassifier}).items():
+        frieze = make_pipeline(FDEITransformer(), FriezeTransformer())
+        rivals[f"frieze and wavelet, {name} HMM"] = make_pipeline(
+            SilhouetteCleaner(),
+            StreamUnion([("frieze", frieze), ("wavelet", WaveletApprox(level=2))]),
+            model(n_states=5, covariance_type="spherical", covariance_pooling=1.0, random_state=0),
+        )
+    rivals["energy image, SVM"] = make_pipeline(SilhouetteCleaner(), GaitEnergyImage(), _svm())
+    # LDA needs two training walks of somebody in every fold.
+    if np.unique(y, return_counts=True)[1].max() > 3:
+        rivals["energy image, LDA"] = make_pipeline(
+            SilhouetteCleaner(), GaitEnergyImage(), LinearDiscriminantAnalysis()
+        )
+    return rivals
+
+
+def face_rivals(y: Any) -> dict[str, Pipeline]:
+    """The face paper's settings, and eigenfaces."""
+    flatten = FunctionTransformer(_flatten)
+    return {
+        "paper's settings": make_face_pipeline("paper"),
+        "eigenfaces, SVM": make_pipeline(FaceNormalizer(), flatten, PCA(0.95), _svm()),
+    }
+
+
+def _svm() -> SVC:
+    return SVC(kernel="linear", C=100)
+
+
+def _flatten(faces: Any) -> Any:
+    return np.reshape(faces, (len(faces), -1))
