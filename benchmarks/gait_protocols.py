@@ -1,6 +1,12 @@
 """The train and test splits of CASIA-A and CASIA-C, by the walks' names."""
 
+from functools import cache
+
 import numpy as np
+from sklearn.utils import Bunch
+
+from benchmarks.real_data import unpacked
+from skseqbio.datasets import load_silhouettes
 
 Split = tuple[np.ndarray, np.ndarray]
 
@@ -23,14 +29,37 @@ PROTOCOLS = (
 )
 
 
+def load_protocol(protocol: str) -> tuple[list, np.ndarray, list[Split]]:
+    """The raw walks that a protocol uses, their people, and its folds."""
+    data_set, *words = protocol.split("-")
+    if data_set == "A":
+        walks = _load("casia_a", f"*/{_VIEWS[words[0]]}_*")
+    else:
+        walks = _load("casia_c", f"*/f[{''.join(code[1] for code in _conditions(words))}]*")
+    used = np.unique(
+        np.concatenate([side for fold in splits(protocol, walks.names) for side in fold])
+    )
+    return [walks.data[i] for i in used], walks.target[used], splits(protocol, walks.names[used])
+
+
+def _conditions(words: list[str]) -> list[str]:
+    """How the names of the training and the test walks begin."""
+    return [_CONDITIONS[word] for word in ["normal", *words][-2:]]
+
+
+@cache
+def _load(data_set: str, pattern: str) -> Bunch:
+    return load_silhouettes(unpacked(data_set), pattern=pattern)
+
+
 def splits(protocol: str, names) -> list[Split]:
     """Train and test indices into ``names``, which read like ``fyc/00_1`` or ``001/fn00``."""
     people, walks = np.array([name.split("/") for name in names]).T
     data_set, *words = protocol.split("-")
     if data_set == "C":
-        trained, tested = ["normal", *words][-2:]
-        train = np.char.startswith(walks, _CONDITIONS[trained])
-        test = np.char.startswith(walks, _CONDITIONS[tested]) & np.isin(people, people[train])
+        trained, tested = _conditions(words)
+        train = np.char.startswith(walks, trained)
+        test = np.char.startswith(walks, tested) & np.isin(people, people[train])
         return [(np.flatnonzero(train), np.flatnonzero(test))]
 
     view = _VIEWS[words[0]]

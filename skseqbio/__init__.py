@@ -20,10 +20,14 @@ if TYPE_CHECKING:
         SaliencyScanpath,
     )
     from skseqbio.gait import (
+        BodyBand,
         FDEITransformer,
         FriezeTransformer,
         GaitEnergyImage,
+        MotionImages,
         SilhouetteCleaner,
+        WalkStraightener,
+        WalkWhitener,
         WaveletApprox,
     )
     from skseqbio.gallery import Gallery
@@ -32,6 +36,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "BodyBand",
     "FDEITransformer",
     "FaceNormalizer",
     "FactorialHMMClassifier",
@@ -41,6 +46,7 @@ __all__ = [
     "Gallery",
     "HMMClassifier",
     "LikelihoodEmbedding",
+    "MotionImages",
     "ParallelHMMClassifier",
     "PatchDCT",
     "PatchHaar",
@@ -49,6 +55,8 @@ __all__ = [
     "SaliencyScanpath",
     "SilhouetteCleaner",
     "StreamUnion",
+    "WalkStraightener",
+    "WalkWhitener",
     "WaveletApprox",
     "make_face_pipeline",
     "make_gait_pipeline",

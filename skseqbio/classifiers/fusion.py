@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from skseqbio.hmm.stack import Floats
+from skseqbio.hmm.stack import Floats, Ints
 
 
 def by_spread(scores: Floats) -> Floats:
@@ -33,8 +33,10 @@ def vote_rule(scores: Floats, weights: Floats) -> Floats:
     return np.where((2 * votes > len(voters)) & (fused < best), lifted, fused)
 
 
-NORMALIZATIONS: dict[str, Callable[[Floats], Floats]] = {
-    "spread": by_spread,
-    "length": lambda scores: scores,
+#: Each takes the scores per frame, and each stream's number of features.
+NORMALIZATIONS: dict[str, Callable[[Floats, Ints], Floats]] = {
+    "spread": lambda scores, widths: by_spread(scores),
+    "length": lambda scores, widths: scores,
+    "size": lambda scores, widths: scores / widths[:, None, None],
 }
 RULES = {"vote": vote_rule, "sum": sum_rule}

@@ -30,10 +30,12 @@ class ParallelHMMClassifier(GenerativeHMMClassifier):
     fusion : {"vote", "sum", "product"}, default="vote"
         "product" adds the raw log-likelihoods, and "sum" the normalised scores. With "vote", the
         rule of Chen et al., a class that most streams rank first wins; otherwise that sum decides.
-    normalization : {"spread", "length"}, default="spread"
+    normalization : {"spread", "length", "size"}, default="spread"
         How "sum" and "vote" make streams comparable. "length" takes the log-likelihood per frame.
         "spread" also subtracts its mean over the classes, and divides by ``sqrt(1 + variance)``:
-        a z-score, except that a stream with small margins keeps them small.
+        a z-score, except that a stream with small margins keeps them small. "size" takes the
+        log-likelihood per frame and per feature, so that a wide stream does not drown a narrow
+        one; like "length", it keeps how well a stream fits at all.
     stream_weights : dict or sequence of float, optional
         Factors on the streams' scores; 1 where not given. A stream of weight 0 has no vote.
     stream_params : dict, optional
@@ -122,4 +124,6 @@ class ParallelHMMClassifier(GenerativeHMMClassifier):
             (log_likelihoods[name] + log_prior) / lengths[name][:, None] for name in lengths
         ]
         weights = np.array(list(self._stream_weights(lengths).values()))
-        return RULES[self.fusion](NORMALIZATIONS[self.normalization](np.stack(per_frame)), weights)
+        widths = np.array([self._widths[name] for name in lengths])
+        normalised = NORMALIZATIONS[self.normalization](np.stack(per_frame), widths)
+        return RULES[self.fusion](normalised, weights)

@@ -81,15 +81,7 @@ def _tuned(n_jobs: int | None, random_state: Any) -> Pipeline:
     hmm = ParallelHMMClassifier(
         n_states=4,
         fusion="sum",
-        normalization="length",
-        stream_weights={
-            "frieze": 1 / 64,
-            "head": 1 / 55,
-            "torso": 1 / 143,
-            "legs": 1 / 165,
-            "motion": 1 / 176,
-            "swing": 1 / 64,
-        },
+        normalization="size",
         emission="student",
         covariance_type="spherical",
         covariance_pooling=1.0,
