@@ -96,7 +96,7 @@ class RasterScan(_Scan):
     ----------
     window_size : int, default=9
         Side of a window, in pixels.
-    overlap : float, default=0.7
+    overlap : float, default=0.75
         Share of its side that a window has in common with the next. The step is
         ``window_size * (1 - overlap)``, rounded, and at least 1. The grid is centred on the face.
     positions : bool, default=False
@@ -107,7 +107,7 @@ class RasterScan(_Scan):
     SaliencyScanpath : The same windows, the most salient first.
     """
 
-    def __init__(self, window_size: int = 9, overlap: float = 0.7, positions: bool = False):
+    def __init__(self, window_size: int = 9, overlap: float = 0.75, positions: bool = False):
         self.window_size = window_size
         self.overlap = overlap
         self.positions = positions
@@ -126,7 +126,7 @@ class SaliencyScanpath(_Scan):
     ----------
     window_size : int, default=9
         Side of a window, in pixels.
-    overlap : float, default=0.7
+    overlap : float, default=0.75
         Share of its side that a window has in common with its neighbour. The step is
         ``window_size * (1 - overlap)``, rounded, and at least 1. The grid is centred on the face.
     n_saccades : int, float or None, default=None
@@ -149,7 +149,7 @@ class SaliencyScanpath(_Scan):
     def __init__(
         self,
         window_size: int = 9,
-        overlap: float = 0.7,
+        overlap: float = 0.75,
         n_saccades: int | float | None = None,
         positions: bool = False,
         *,

@@ -71,7 +71,7 @@ def test_the_scanpath_finds_known_spots_the_strongest_first():
 
 @pytest.mark.parametrize(
     ("n_saccades", "expected"),
-    [(None, 224), (1.0, 224), (1, 1), (np.int64(30), 30), (0.25, 56), (1e-9, 1), (10_000, 224)],
+    [(None, 504), (1.0, 504), (1, 1), (np.int64(30), 30), (0.25, 126), (1e-9, 1), (10_000, 504)],
 )
 def test_stopping_early_gives_the_start_of_the_whole_path(n_saccades, expected):
     whole = SaliencyScanpath().transform([FACE])[0]
