@@ -10,7 +10,7 @@ def axes_or_new(ax: Any, figsize: tuple[float, float] | None = None) -> Any:
     try:
         from matplotlib import pyplot
     except ImportError as error:
-        raise ImportError('Plots need matplotlib: pip install "skseqbio[plot]"') from error
+        raise ImportError("Plots need matplotlib: pip install matplotlib") from error
     return pyplot.subplots(figsize=figsize, layout="constrained")[1]
 
 

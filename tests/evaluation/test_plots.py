@@ -79,9 +79,9 @@ def test_the_scanpath_lies_over_the_saliency_map(scan):
     assert_allclose(ax.images[0].get_array(), saliency_map(face))
 
 
-def test_without_matplotlib_the_error_names_the_extra(monkeypatch):
+def test_without_matplotlib_the_error_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    with pytest.raises(ImportError, match=r"skseqbio\[plot\]"):
+    with pytest.raises(ImportError, match="pip install matplotlib"):
         CMSDisplay([1]).plot()
 
 
