@@ -41,7 +41,7 @@ def make_face_pipeline(
             FaceNormalizer(size=(55, 50), equalize=True),
             SaliencyScanpath(window_size=15, overlap=0.5),
             PatchDCT(n_coefficients=4),
-            HMMClassifier(n_states=5),
+            HMMClassifier(n_states=5, covariance_pooling=0.0, variance_floor=1e-3, tol=1e-3),
         ]
     else:
         raise ValueError(f"preset must be 'tuned' or 'paper', but is {preset!r}.")
