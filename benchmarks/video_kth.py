@@ -9,9 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.real_data import unpacked
-from skseqbio import Gallery
+from skseqbio import Gallery, make_gait_pipeline
 from skseqbio.datasets import load_videos
-from skseqbio.recipes.gait import make_gait_pipeline
 
 
 def name_later_crossings(folder: Path) -> tuple[Counter, dict[str, tuple[str, str]]]:

@@ -174,9 +174,7 @@ def _note_flaws(kind: Kind, facts: dict[str, Any]) -> None:
         groups = some((" = ".join(group) for group in facts["duplicates"]), limit=10)
         note(f"Duplicates: {groups}. Copies share a fold, so that none leaks into training.")
     if single := facts["people_with_one_sample"]:
-        note(
-            f"Only one {kind.sample} of {some(single)}: with none to train on, it counts as wrong."
-        )
+        note(f"{some(single)}: only one distinct {kind.sample}, so it counts as wrong.")
 
 
 def _print_results(results: dict[str, Any]) -> None:

@@ -12,8 +12,7 @@ from skseqbio.cli.messages import shows_progress
 from skseqbio.cli.rivals import face_rivals, gait_rivals
 from skseqbio.datasets import make_faces, make_walkers
 from skseqbio.datasets.any_files import guess_kind, load_any
-from skseqbio.recipes.face import make_face_pipeline
-from skseqbio.recipes.gait import make_gait_pipeline
+from skseqbio.recipes import make_face_pipeline, make_gait_pipeline
 
 
 @dataclass(frozen=True)

@@ -99,7 +99,7 @@ def verify(
         claim = {"person": label, "accepted": accepted, "threshold": gallery.threshold}
         say_json(claim | {"probes": answers, "skipped": probes.skipped})
     else:
-        rows = [(p, "accepted" if v else "rejected", f"{v.score:.2f}") for p, v in verdicts]
+        rows = [(p, "accepted" if v else "rejected", f"{v.score:z.2f}") for p, v in verdicts]
         say_table([("Probe", f"As {label}", "Score"), *rows], "<<>")
         say()
         say(f"A claim needs a score of {gallery.threshold:.2f}, and nobody else to score higher.")
@@ -125,7 +125,7 @@ def _print_answers(answers: list[dict[str, Any]], threshold: float | None) -> No
     rows = [["Probe", "Answer", *(f"Rank {rank + 1}" for rank in range(n_ranks))]]
     for answer in answers:
         refusal = "(ranks only)" if threshold is None else "(stranger)"
-        matches = [f"{match['person']} ({match['score']:.2f})" for match in answer["ranking"]]
+        matches = [f"{match['person']} ({match['score']:z.2f})" for match in answer["ranking"]]
         rows.append(
             [answer["probe"], answer["person"] if answer["accepted"] else refusal, *matches]
         )

@@ -19,8 +19,7 @@ from skseqbio.gait import (
     SilhouetteCleaner,
     WaveletApprox,
 )
-from skseqbio.recipes.face import make_face_pipeline
-from skseqbio.recipes.gait import make_gait_pipeline
+from skseqbio.recipes import make_face_pipeline, make_gait_pipeline
 
 
 def gait_rivals(y: Any) -> dict[str, Pipeline]:
@@ -35,10 +34,11 @@ def gait_rivals(y: Any) -> dict[str, Pipeline]:
             model(n_states=5, covariance_type="spherical", covariance_pooling=1.0, random_state=0),
         )
     rivals["energy image, SVM"] = make_pipeline(SilhouetteCleaner(), GaitEnergyImage(), _svm())
-    # LDA needs two training walks of somebody in every fold.
-    if np.unique(y, return_counts=True)[1].max() > 3:
+    # LDA needs two training walks of each person in every fold.
+    if np.unique(y, return_counts=True)[1].min() > 3:
+        lda = LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto")
         rivals["energy image, LDA"] = make_pipeline(
-            SilhouetteCleaner(), GaitEnergyImage(), LinearDiscriminantAnalysis()
+            SilhouetteCleaner(), GaitEnergyImage(), PCA(0.99), lda
         )
     return rivals
 

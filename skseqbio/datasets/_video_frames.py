@@ -1,11 +1,12 @@
 """Decode a video to small upright frames, one at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from tqdm.auto import tqdm
 
 from skseqbio.datasets._errors import UnreadableFileError
 
@@ -20,7 +21,7 @@ MAX_SECONDS = 4 * 3600
 _SHORTEST_INTERVAL = 1 / 38
 
 
-def read_frames(file: Path, resolution: int) -> Iterator[NDArray[np.uint8]]:
+def read_frames(file: Path, resolution: int, verbose: bool) -> Iterator[NDArray[np.uint8]]:
     """RGB frames of shape (height, width, 3), whose shorter side is at most ``resolution``."""
     try:
         import av
@@ -35,7 +36,9 @@ def read_frames(file: Path, resolution: int) -> Iterator[NDArray[np.uint8]]:
             if not isinstance(stream, av.VideoStream) or not stream.width:
                 raise UnreadableFileError(file, "it holds no video")
             _check_limits(file, stream, (container.duration or 0) / av.time_base)
-            yield from _decode(container, stream, resolution)
+            decoded, total = container.decode(stream), stream.frames or None
+            with tqdm(decoded, "Video", total, False, unit="frame", disable=not verbose) as frames:
+                yield from _upright_and_small(frames, stream, resolution)
     except av.FFmpegError as error:
         raise UnreadableFileError(file, f"it is damaged or no video ({error.strerror})") from error
 
@@ -53,12 +56,14 @@ def _check_limits(file: Path, stream: Any, seconds: float) -> None:
         )
 
 
-def _decode(container: Any, stream: Any, resolution: int) -> Iterator[NDArray[np.uint8]]:
+def _upright_and_small(
+    frames: Iterable[Any], stream: Any, resolution: int
+) -> Iterator[NDArray[np.uint8]]:
     width, height = stream.width * float(stream.sample_aspect_ratio or 1), stream.height
     scale = min(1, resolution / min(width, height))
     size = {"width": max(1, round(width * scale)), "height": max(1, round(height * scale))}
     quarter_turns, last_time = None, None
-    for frame in container.decode(stream):
+    for frame in frames:
         if quarter_turns is None:
             quarter_turns = round(frame.rotation / 90)
         # Phones vary their rate, so only each frame's own time can be trusted.

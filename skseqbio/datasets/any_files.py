@@ -58,7 +58,7 @@ def load_any(
             sources[key] = replace(source, name=(prefix / source.name).as_posix())
             labels[key] = person
     return read_all(
-        partial(_read, kind=kind, skip_unreadable=skip_unreadable),
+        partial(_read, kind=kind, skip_unreadable=skip_unreadable, verbose=verbose and not n_jobs),
         list(sources.values())[:limit],
         list(labels.values())[:limit],
         skipped,
@@ -108,11 +108,11 @@ def _is_walk_file(file: Path) -> bool:
     return file.suffix.lower() in VIDEO_SUFFIXES | ARRAY_SUFFIXES
 
 
-def _read(source: Source, kind: str, skip_unreadable: bool) -> Reading:
+def _read(source: Source, kind: str, skip_unreadable: bool, verbose: bool) -> Reading:
     if kind == "face":
         return read_face(source, _LARGEST_FACE)
     if not source.frames and source.path.suffix.lower() in VIDEO_SUFFIXES:
-        return read_video(source)
+        return read_video(source, verbose=verbose)
     return read_walk(source, skip_unreadable)
 
 

@@ -33,6 +33,7 @@ def extract_walks(
     *,
     segmenter: Segmenter | None = None,
     resolution: int = _RESOLUTION,
+    verbose: bool = False,
 ) -> list[PackedWalk]:
     """Find the walks in one video: one for each time that somebody crosses the picture.
 
@@ -51,6 +52,8 @@ def extract_walks(
     resolution : int, default=288
         Larger frames are shrunk until their shorter side has this many pixels. Raise it if the
         walker is less than a fifth as high as the picture.
+    verbose : bool, default=False
+        Show a progress bar.
 
     Returns
     -------
@@ -70,7 +73,7 @@ def extract_walks(
     if resolution < 32:
         raise ValueError(f"resolution must be at least 32 pixels, but is {resolution}.")
     finder = WalkerFinder()
-    figures = _walker_in_each(read_frames(file, resolution), finder, segmenter)
+    figures = _walker_in_each(read_frames(file, resolution, verbose), finder, segmenter)
     found = (
         PackedWalk(figure.paste(finder.shape) for figure in crossing)
         for path in follow(figures)
@@ -129,7 +132,9 @@ def load_videos(
     """
     root = existing_folder(path, _LAYOUT.expected)
     return read_all(
-        partial(read_video, segmenter=segmenter, resolution=resolution),
+        partial(
+            read_video, segmenter=segmenter, resolution=resolution, verbose=verbose and not n_jobs
+        ),
         *labelled(find_videos(root), root, pattern, _LAYOUT, label_rule),
         skip_unreadable=skip_unreadable,
         n_jobs=n_jobs,

@@ -7,10 +7,9 @@ import pytest
 from PIL import Image
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
-from skseqbio import SilhouetteCleaner
+from skseqbio import SilhouetteCleaner, make_gait_pipeline
 from skseqbio.cli.protocol import assign_folds
 from skseqbio.datasets import load_silhouettes
-from skseqbio.recipes.gait import make_gait_pipeline
 
 
 def test_without_a_folder_it_runs_on_generated_walkers_and_says_so(run, monkeypatch):

@@ -174,6 +174,14 @@ def test_an_oversized_image_is_refused_before_decoding(tmp_path, side):
         load_silhouettes(tmp_path)
 
 
+def test_an_oversized_walk_is_refused_before_the_rest_is_decoded(tmp_path):
+    save_image(tmp_path / "ann/1/0.png", np.zeros((3000, 4000), dtype=bool))
+    for number in range(1, 200):
+        (tmp_path / f"ann/1/{number}.png").touch()
+    with pytest.raises(UnreadableFileError, match=r"200 frames.*limit"):
+        load_silhouettes(tmp_path)
+
+
 @pytest.mark.parametrize(
     ("folder", "pattern", "message"),
     [
