@@ -14,7 +14,9 @@ from skseqbio._stateless import StatelessTransformer
 from skseqbio.face._images import as_grey, check_size, resize
 
 #: Added before the logarithm, as a share of the mean tone, so that noise in black stays small.
-_BLACK_LEVEL = 0.05
+_BLACK_LEVEL = 0.1
+#: A line at the border is padding if it stays below this share of the brightest pixel.
+_BAR_LEVEL = 0.02
 #: Tones that agree to this many decimals differ only by the rounding errors of resizing.
 _DECIMALS = 10
 
@@ -37,6 +39,7 @@ class FaceNormalizer(StatelessTransformer):
         its Gaussian blur subtracted. This is the blur's standard deviation, as a share of the
         face's height: smaller values remove sharper shadows, and more of the face with them.
         The result then has mean 0 and standard deviation 1, unless it is equalised afterwards.
+        Black bars along the border, as from padding a crop, are first filled from the picture.
     """
 
     def __init__(
@@ -71,12 +74,12 @@ class FaceNormalizer(StatelessTransformer):
                 max_val=1,
                 include_boundaries="right",
             )
-        return [
-            self._adjust_tones(resize(as_grey(face, index), size))
-            for index, face in enumerate(as_samples(X))
-        ]
+        return [self._normalize(as_grey(face, i), size) for i, face in enumerate(as_samples(X))]
 
-    def _adjust_tones(self, face: NDArray[np.float64]) -> NDArray[np.float64]:
+    def _normalize(self, face: NDArray[np.float64], size: tuple[int, int]) -> NDArray[np.float64]:
+        if self.light_scale is not None:
+            face = _fill_black_bars(face)
+        face = resize(face, size)
         face = np.round(face / float(np.abs(face).max() or 1), _DECIMALS)
         if face.min() < 0:
             face = (face - face.min()) / float(np.ptp(face) or 1)
@@ -85,6 +88,17 @@ class FaceNormalizer(StatelessTransformer):
         if self.equalize:
             return rankdata(face, "max").reshape(face.shape) / face.size
         return face
+
+
+def _fill_black_bars(face: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Repeat the picture's edge over black padding, whose logarithm would outweigh the face."""
+    is_lit = np.abs(face) > _BAR_LEVEL * face.max()
+    if not is_lit.any():
+        return face
+    for axis in (0, 1):
+        first, last = np.flatnonzero(is_lit.any(axis=1 - axis))[[0, -1]]
+        face = face.take(np.arange(face.shape[axis]).clip(first, last), axis)
+    return face
 
 
 def _remove_light(face: NDArray[np.float64], blur: float) -> NDArray[np.float64]:

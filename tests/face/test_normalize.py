@@ -79,6 +79,12 @@ def test_side_light_is_mostly_removed():
     assert change(FaceNormalizer(light_scale=0.15)) < change(FaceNormalizer()) / 3
 
 
+def test_black_padding_is_not_taken_for_a_shadow():
+    bars = ((0, 7), (5, 2))
+    padded = [np.pad(FACE, bars), np.pad(FACE, bars, mode="edge")]
+    assert_allclose(*FaceNormalizer(light_scale=0.2).transform(padded))
+
+
 @pytest.mark.parametrize(
     "bad", [{"size": 50}, {"size": (0, 5)}, {"size": (5.5, 5)}, {"light_scale": 0}]
 )
