@@ -1,5 +1,6 @@
 """Sequences of unequal length as arrays, with little padding."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -30,7 +31,13 @@ def make_subject(sequences: Sequence[Floats], weights: Any) -> Subject:
     Training then gives the same model for any order of the samples, and for a repeated sample
     as for a weighted one. A change of units keeps the order.
     """
-    keys = [(-len(s), _sortable_bytes(s), index) for index, s in enumerate(sequences)]
+    # The first value nearly always settles the order.
+    openings = [(-len(s), min(np.inf, s.item(0))) for s in sequences]
+    repeats = Counter(openings)
+    keys = [
+        (*opening, _sortable_bytes(sequences[index]) if repeats[opening] > 1 else b"", index)
+        for index, opening in enumerate(openings)
+    ]
     kept: list[Floats] = []
     totals: list[float] = []
     previous = None

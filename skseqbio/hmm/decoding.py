@@ -60,7 +60,10 @@ def _best_paths(model: Models, encoded: Any, layout: Layout) -> Ints:
 def _state_posteriors(model: Models, encoded: Any, layout: Layout) -> Floats:
     if model.settings.variational:
         emission = cast(Additive, model.emission)
-        return variational.infer(model.chain, emission, encoded, layout).marginals[0]
-    table = model.emission.log_density(encoded)
-    layout.forward_backward(model.chain, table)
-    return layer_marginals(table, model.chain.joint_shape)[0]
+        marginals = variational.infer(model.chain, emission, encoded, layout).marginals[0]
+    else:
+        table = model.emission.log_density(encoded)
+        layout.forward_backward(model.chain, table)
+        marginals = layer_marginals(table, model.chain.joint_shape)[0]
+    # What is left of an impossible state, after terms were raised to NEGLIGIBLE, is shown as zero.
+    return np.where(marginals > 1e-75, marginals, 0)

@@ -15,13 +15,11 @@ def log(probabilities: Floats) -> Floats:
         return np.log(probabilities)
 
 
-def exp_relative(log_values: Floats, axis: int) -> Floats:
+def exp_relative(log_values: Floats, axis: int | tuple[int, ...]) -> Floats:
     """Overwrite ``log_values`` with ``exp(log_values - peak)``; return the peak along ``axis``."""
     peak = log_values.max(axis=axis, keepdims=True)
-    with np.errstate(invalid="ignore"):
-        log_values -= peak
-    # fmax also mends the NaN of a row that is all minus infinity.
-    np.exp(np.fmax(log_values, NEGLIGIBLE, out=log_values), out=log_values)
+    log_values -= peak if peak.min() > -np.inf else np.nan_to_num(peak)
+    np.exp(log_values.clip(NEGLIGIBLE, 0, out=log_values), out=log_values)
     return peak
 
 
@@ -32,12 +30,14 @@ def logsumexp(log_values: Floats, axis: int) -> Floats:
     return np.log(terms.sum(axis=axis)) + peak.squeeze(axis)
 
 
-def logaddexp(first: Floats, second: Floats) -> Floats:
-    """``log(exp(first) + exp(second))``, overwriting both. Call with NaN warnings off."""
+def logaddexp(first: Floats, second: Floats, negligible: Floats) -> Floats:
+    """``log(exp(first) + exp(second))``, overwriting ``first``. Call with NaN warnings off.
+
+    ``negligible`` is an array of NEGLIGIBLE, because `fmax` is not vectorised for a scalar.
+    """
     peak = np.maximum(first, second)
     np.minimum(first, second, out=first)
     first -= peak
-    np.exp(np.fmax(first, NEGLIGIBLE, out=first), out=first)
-    first += 1
-    peak += np.log(first, out=first)
+    np.fmax(first, negligible, out=first)  # also mends the NaN of two minus infinities
+    peak += np.log1p(np.exp(first, out=first), out=first)
     return peak

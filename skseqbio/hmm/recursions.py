@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skseqbio.hmm.chain import Chain, layer_marginals, sum_over_layers
-from skseqbio.hmm.logspace import log
+from skseqbio.hmm.logspace import exp_relative, log
 from skseqbio.hmm.stack import Floats, Ints
 from skseqbio.hmm.steps import LogStep, MaxStep, ScaledStep, Step, summing_step
 from skseqbio.hmm.sweep import sweep
@@ -98,22 +98,20 @@ def forward_backward(chain: Chain, table: Floats, weights: Floats) -> Smoothed:
     step = summing_step(chain.transmat)
     table[:, :, 0] += chain.log_start()[:, :, None]
     log_likelihood = step.encode(table).sum(axis=1)
-    forward = table.copy()
-    log_likelihood += sweep(step, forward) + step.total(step.decode(forward[:, :, -1]), axis=1)
-    sweep(step.reversed(), table[:, :, ::-1])
+    forward, log_scale = _sweep_both_ways(step, table)
+    log_likelihood += log_scale + step.total(step.decode(forward[:, :, -1]), axis=1)
 
-    first = table[:, :, 0]
-    first[...] = step.smooth(np.full_like(first, step.one), first, weights[:, 0])
-    start_counts = layer_marginals(first.sum(axis=2), chain.joint_shape)
-    if n_frames == 1:
-        return Smoothed(log_likelihood, start_counts, np.zeros_like(chain.transmat))
-
-    before = forward[:, :, :-1].reshape(n_models, n_joint, -1)
-    after = table[:, :, 1:].reshape(before.shape)
-    with np.errstate(invalid="ignore"):
-        posteriors = step.smooth(step.move(before), after, weights[:, 1:].reshape(n_models, -1))
-        move_counts = _count_moves(step, before, after)
-    table[:, :, 1:] = posteriors.reshape(n_models, n_joint, -1, n_lanes)
+    move_counts = np.zeros_like(chain.transmat)
+    if n_frames > 1:
+        before = forward[:, :, :-1].reshape(n_models, n_joint, -1)
+        after = table[:, :, 1:].reshape(before.shape)
+        with np.errstate(invalid="ignore"):
+            posteriors, move_counts = _smooth(step, before, after, weights[:, 1:])
+        table[:, :, 1:] = posteriors.reshape(n_models, n_joint, -1, n_lanes)
+    first = step.decode(table[:, :, 0])
+    exp_relative(first, axis=1)
+    table[:, :, 0] = first * (weights[:, 0] / first.sum(axis=1))[:, None]
+    start_counts = layer_marginals(table[:, :, 0].sum(axis=2), chain.joint_shape)
     return Smoothed(log_likelihood, start_counts, move_counts)
 
 
@@ -160,14 +158,33 @@ def _sweep_slabs(
         elapsed, last = elapsed + slab.shape[2], slab[:, :, -1]
 
 
-def _count_moves(step: ScaledStep | LogStep, before: Floats, after: Floats) -> Floats:
-    """Each layer's expected moves, with earlier layers already moved and later ones not yet."""
-    stages = [before]
+def _sweep_both_ways(step: Step, table: Floats) -> tuple[Floats, Floats]:
+    """Overwrite emissions with backward messages; return the forward ones and their log-scale.
+
+    The backward recursion is the forward one of a mirrored model, so one loop runs both. Reversing
+    the states along with time gives a left-right or cyclic chain the same edges as its mirror.
+    """
+    n_models = len(table)
+    mirrored = step.transmat.swapaxes(2, 3)[:, :, ::-1, ::-1]
+    both = np.concatenate([table, table[:, ::-1, ::-1, ::-1]])
+    log_scale = sweep(type(step)(np.concatenate([step.transmat, mirrored])), both)
+    table[...] = both[n_models:, ::-1, ::-1, ::-1]
+    return both[:n_models], log_scale[:n_models]
+
+
+def _smooth(
+    step: ScaledStep | LogStep, before: Floats, after: Floats, weights: Floats
+) -> tuple[Floats, Floats]:
+    """The posteriors after each move, and every layer's expected moves.
+
+    A layer's move lies between the messages with earlier layers moved on and later ones moved back.
+    """
+    weights, stages = weights.reshape(len(weights), -1), [before]
     for layer in range(step.n_layers - 1):
         stages.append(step.move_layer(layer, stages[-1]))
     counts = np.empty_like(step.transmat)
-    for layer in reversed(range(step.n_layers)):
-        counts[:, layer] = step.count_moves(layer, stages.pop(), after)
-        if layer:
-            after = step.reversed().move_layer(layer, after)
-    return counts
+    posteriors, counts[:, -1] = step.smooth(step.n_layers - 1, stages.pop(), after, weights)
+    for layer in reversed(range(step.n_layers - 1)):
+        after = type(step)(step.transmat.swapaxes(2, 3)).move_layer(layer + 1, after)
+        counts[:, layer] = step.smooth(layer, stages.pop(), after, weights).counts
+    return posteriors, counts

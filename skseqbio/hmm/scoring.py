@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import Any, cast
 
 import numpy as np
-from joblib import delayed, effective_n_jobs
+from joblib import delayed
 from numpy.typing import NDArray
 
 from skseqbio.hmm import variational
@@ -14,13 +14,13 @@ from skseqbio.hmm.emissions import Additive, Emission
 from skseqbio.hmm.models import Models
 from skseqbio.hmm.recursions import ALIGNMENTS
 from skseqbio.hmm.stack import Floats, Ints
-from skseqbio.hmm.workers import block_size, run, worthwhile_jobs
+from skseqbio.hmm.workers import block_size, count_workers, run
 
-_STEP_ELEMENTS = 20_000  # one frame of every lane, under every state of a group of models
-_SLAB_ELEMENTS = 60_000  # the stretch of the table that exists at once
+_STEP_ELEMENTS = 40_000  # one frame of every lane, under every state of a group of models
+_SLAB_ELEMENTS = 80_000  # the stretch of the table that exists at once
 _LONG_SLAB_ELEMENTS = 1_000_000  # the same for few lanes, where long stretches save Python steps
 _FRAME_ELEMENTS = 1_000_000  # the frames of one batch of sequences
-_MOST_LANES = 128
+_MOST_LANES = 256
 
 
 def score(models: Models, sequences: Sequence[Floats], n_jobs: int | None = None) -> Floats:
@@ -39,13 +39,12 @@ def score(models: Models, sequences: Sequence[Floats], n_jobs: int | None = None
     """
     per_frame = models.settings.states_per_frame * (1 + sequences[0].shape[1] // 64)
     work = sum(map(len, sequences)) * len(models) * per_frame
-    n_jobs = worthwhile_jobs(n_jobs, len(models), work)
-    n_shares = 1 if n_jobs == 1 else min(effective_n_jobs(n_jobs), len(models))
+    n_shares = min(count_workers(n_jobs, work), len(models))
     if n_shares == 1:
         return _score_here(models, sequences)
     bounds = np.linspace(0, len(models), n_shares + 1).astype(int)
     tasks = (delayed(_score_here)(models.take(slice(*b)), sequences) for b in pairwise(bounds))
-    return np.hstack(list(run(tasks, n_jobs)))
+    return np.hstack(list(run(tasks, n_shares)))
 
 
 def batches(

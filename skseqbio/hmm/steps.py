@@ -5,7 +5,8 @@ transition matrix is never built.
 """
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from copy import copy
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,13 @@ from skseqbio.hmm.stack import Floats
 _LOG_HEADROOM = np.log(1e-100)
 # From any state, every state receives at least this share, which dwarfs what NEGLIGIBLE rounds off.
 _SMALLEST_SCALED_MOVE = 1e-30
+
+
+class Moved(NamedTuple):
+    """What is expected of one layer's moves, given all frames and each lane's weight."""
+
+    posteriors: Floats  #: of the joint state after the move, shaped as a message
+    counts: Floats  #: (n_models, n_states, n_states)
 
 
 class Step(ABC):
@@ -32,9 +40,9 @@ class Step(ABC):
         self.transmat = transmat
         self.n_models, self.n_layers, self.n_states, _ = transmat.shape
 
-    def reversed(self) -> "Step":
-        """The step of the backward recursion."""
-        return type(self)(self.transmat.swapaxes(2, 3))
+    @abstractmethod
+    def across_lanes(self, n_lanes: int) -> "Step | None":
+        """A one-layer step for messages of shape (1, n_states, n_lanes * n_models), if it pays."""
 
     def move(self, messages: Floats) -> Floats:
         """What arrives in each state one frame later."""
@@ -81,6 +89,9 @@ class ScaledStep(Step):
         self._into = np.ascontiguousarray(transmat.transpose(1, 0, 3, 2))
         self.period = int(_LOG_HEADROOM / np.log(min(_smallest_move(transmat), 0.5)))
 
+    def across_lanes(self, n_lanes: int) -> Step | None:
+        return _LaneScaledStep(self, n_lanes) if self.n_states <= 6 else None
+
     def move(self, messages: Floats) -> Floats:
         return self._into[0] @ messages if self.n_layers == 1 else super().move(messages)
 
@@ -99,15 +110,24 @@ class ScaledStep(Step):
         messages /= total
         return np.log(total[:, 0])
 
-    def smooth(self, arriving: Floats, backward: Floats, weights: Floats) -> Floats:
-        """Weighted posteriors; scales ``backward`` in place so that they are its product."""
-        backward *= (weights / np.einsum("gsf,gsf->gf", arriving, backward))[:, None]
-        return arriving * backward
-
-    def count_moves(self, layer: int, before: Floats, after: Floats) -> Floats:
-        """Expected moves of one layer, between the messages on its two sides."""
+    def smooth(self, layer: int, before: Floats, after: Floats, weights: Floats) -> Moved:
+        """Posteriors and move counts, from the messages on the two sides of one layer's move."""
+        posteriors = self.move_layer(layer, before)
+        after = after * (weights / np.einsum("gsl,gsl->gl", posteriors, after))[:, None]
+        posteriors *= after
         pairs = self._by_layer(layer, before) @ self._by_layer(layer, after).swapaxes(2, 3)
-        return pairs.sum(axis=1) * self.transmat[:, layer]
+        return Moved(posteriors, pairs.sum(axis=1) * self.transmat[:, layer])
+
+
+class _LaneScaledStep(ScaledStep):
+    """See `Step.across_lanes`. For few states this beats one tiny matrix product a model."""
+
+    def __init__(self, step: ScaledStep, n_lanes: int) -> None:
+        self.period = step.period
+        self._moves = np.tile(step.transmat[:, 0].transpose(1, 2, 0), n_lanes)
+
+    def move(self, messages: Floats) -> Floats:
+        return np.einsum("ijl,gil->gjl", self._moves, messages)
 
 
 class _EdgeStep(Step):
@@ -116,28 +136,27 @@ class _EdgeStep(Step):
     def __init__(self, transmat: Floats) -> None:
         super().__init__(transmat)
         allowed = (transmat > 0).any(axis=(0, 1))
-        states = np.arange(self.n_states)
         # Row e names the e-th source of each state, the state itself first. A state with fewer
         # sources is filled up with forbidden moves, whose weight is minus infinity.
         rank = np.where(np.eye(self.n_states, dtype=bool), -1, ~allowed)
-        n_edges = max(int((rank <= 0).sum(axis=0).max()), 1)
-        self._sources = np.argsort(rank, axis=0, kind="stable")[:n_edges]
-        weights = log(transmat[:, :, self._sources, states]).transpose(1, 2, 0, 3)
-        self._weights = np.ascontiguousarray(weights)[:, :, :, None, :, None]
+        self._sources = np.argsort(rank, axis=0, kind="stable")[: (rank <= 0).sum(axis=0).max()]
+        weights = log(transmat[:, :, self._sources, np.arange(self.n_states)])
+        #: Shape (n_layers, n_edges, n_models, 1, n_states, 1 or n_lanes).
+        self._weights = np.ascontiguousarray(weights.transpose(1, 2, 0, 3))[..., None, :, None]
 
-    def _along_edge(self, layer: int, edge: int, messages: Floats) -> Floats:
-        """What arrives along each state's ``edge``-th edge, in the view of `_by_layer`."""
-        if edge == 0:
-            return messages + self._weights[layer, 0]
-        arriving = messages.take(self._sources[edge], axis=2)
-        arriving += self._weights[layer, edge]
-        return arriving
+    def across_lanes(self, n_lanes: int) -> Step:
+        step = copy(self)
+        step.n_models = 1
+        step._weights = np.tile(self._weights.swapaxes(2, 5), n_lanes)
+        return step
 
     def move_layer(self, layer: int, messages: Floats) -> Floats:
-        view = self._by_layer(layer, messages)
-        moved = self._along_edge(layer, 0, view)
-        for edge in range(1, len(self._sources)):
-            moved = self._merge(moved, self._along_edge(layer, edge, view))
+        view, weights = self._by_layer(layer, messages), self._weights[layer]
+        moved = view + weights[0]
+        for edge in range(1, len(weights)):
+            arriving = view.take(self._sources[edge], axis=2, mode="clip")
+            arriving += weights[edge]
+            moved = self._merge(moved, arriving)
         return moved.reshape(messages.shape)
 
     @abstractmethod
@@ -147,29 +166,32 @@ class _EdgeStep(Step):
 class LogStep(_EdgeStep):
     """Sums over paths in log-space: exact with forbidden moves, however unlikely a frame is."""
 
+    _negligible: Floats = np.empty(0)
+
     def _merge(self, first: Floats, second: Floats) -> Floats:
-        return logaddexp(first, second)
+        if self._negligible.shape != first.shape:
+            self._negligible = np.full(first.shape, NEGLIGIBLE)
+        return logaddexp(first, second, self._negligible)
 
-    def smooth(self, arriving: Floats, backward: Floats, weights: Floats) -> Floats:
-        """Weighted posteriors; shifts ``backward`` in place so that they are its product."""
-        posteriors = arriving + backward
-        peak = exp_relative(posteriors, axis=1)
-        posteriors *= posteriors > 2 * np.exp(NEGLIGIBLE)  # an unreachable state gets exactly 0
-        share = weights[:, None] / posteriors.sum(axis=1, keepdims=True)
-        backward += log(share) - peak
-        posteriors *= share
-        return posteriors
-
-    def count_moves(self, layer: int, before: Floats, after: Floats) -> Floats:
-        """Expected moves of one layer, between the messages on its two sides."""
-        before, after = self._by_layer(layer, before), self._by_layer(layer, after)
-        counts = np.zeros_like(self.transmat[:, layer])
+    def smooth(self, layer: int, before: Floats, after: Floats, weights: Floats) -> Moved:
+        """Posteriors and move counts, from the messages on the two sides of one layer's move."""
+        n_edges = len(self._sources)
+        before, view = self._by_layer(layer, before), self._by_layer(layer, after)
+        pairs = np.empty((n_edges, *view.shape))
         for edge, sources in enumerate(self._sources):
-            pairs = self._along_edge(layer, edge, before)
-            pairs += after
-            np.exp(np.clip(pairs, NEGLIGIBLE, -NEGLIGIBLE, out=pairs), out=pairs)
-            counts[:, sources, np.arange(self.n_states)] = pairs.sum(axis=(1, 3))
-        return counts * (self.transmat[:, layer] > 0)
+            before.take(sources, axis=2, out=pairs[edge], mode="clip")
+        pairs += self._weights[layer]
+        pairs += view
+        by_state = pairs.reshape(n_edges, *after.shape)
+        exp_relative(by_state, axis=(0, 2))
+        posteriors = by_state.sum(axis=0)
+        shares = weights / posteriors.sum(axis=1)
+        posteriors *= shares[:, None]
+
+        along = (by_state @ shares[:, :, None]).reshape(*pairs.shape[:4], -1).sum(axis=(2, 4))
+        counts = np.zeros_like(self.transmat[:, layer])
+        counts[:, self._sources, np.arange(self.n_states)] = along.swapaxes(0, 1)
+        return Moved(posteriors, counts * (self.transmat[:, layer] > 0))
 
 
 class MaxStep(_EdgeStep):

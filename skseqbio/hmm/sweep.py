@@ -12,6 +12,9 @@ from skseqbio.hmm.steps import Step
 # small that its cost is all overhead.
 _CHUNK_BELOW_ELEMENTS = 1500
 _CHUNK_FROM_FRAMES = 128
+# NumPy pays for each run along the last axis, so a short one is worth a transposed copy.
+_NARROW_LANES = 16
+_TRANSPOSE_FROM_FRAMES = 8
 
 
 def sweep(step: Step, table: Floats, arriving: Floats | None = None, elapsed: int = 0) -> Floats:
@@ -41,6 +44,9 @@ def sweep(step: Step, table: Floats, arriving: Floats | None = None, elapsed: in
             and n_models * n_lanes * n_states**2 < _CHUNK_BELOW_ELEMENTS
         ):
             return sweep_in_chunks(step, table)
+        is_narrow = n_lanes < min(n_models, _NARROW_LANES) and n_frames >= _TRANSPOSE_FROM_FRAMES
+        if is_narrow and step.n_layers == 1 and (lane_step := step.across_lanes(n_lanes)):
+            return sweep_models_last(lane_step, table, elapsed)
         return sweep_frame_by_frame(step, table, elapsed)
 
 
@@ -56,6 +62,16 @@ def sweep_frame_by_frame(step: Step, table: Floats, elapsed: int = 0) -> Floats:
             log_scale += step.rescale(frame)
         previous = frame
     return log_scale
+
+
+def sweep_models_last(lane_step: Step, table: Floats, elapsed: int = 0) -> Floats:
+    """`sweep` for many models with few lanes each, on a copy whose last axis is long."""
+    n_models, n_states, n_frames, n_lanes = table.shape
+    transposed = table.transpose(2, 1, 3, 0).copy()
+    as_one_model = transposed.reshape(n_frames, n_states, 1, -1).transpose(2, 1, 0, 3)
+    log_scale = sweep_frame_by_frame(lane_step, as_one_model, elapsed)
+    table[...] = transposed.transpose(3, 1, 0, 2)
+    return log_scale.reshape(n_lanes, n_models).T
 
 
 def sweep_in_chunks(step: Step, table: Floats) -> Floats:

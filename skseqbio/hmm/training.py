@@ -1,6 +1,7 @@
 """Training many subjects: cut them into blocks, and give each block to joblib."""
 
 from collections.abc import Callable, Sequence
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from skseqbio.hmm.baum_welch import train_block
 from skseqbio.hmm.emissions import family_of
 from skseqbio.hmm.models import Models
 from skseqbio.hmm.settings import Settings
-from skseqbio.hmm.workers import block_size, run, worthwhile_jobs
+from skseqbio.hmm.workers import block_size, count_workers, run
 
 # Numbers that a block's frames and tables hold, so that they stay in the processor's cache.
 _BLOCK_ELEMENTS = 2_000_000
@@ -30,7 +31,7 @@ def train(
     subjects : sequence of Subject
     settings : Settings
     n_jobs : int, optional
-        joblib's number of workers. It does not change the result.
+        joblib's number of workers. It changes the result only by rounding.
     verbose : int
         Whether to show a progress bar.
 
@@ -60,18 +61,23 @@ def train_with_shared(
     verbose: int = 0,
 ) -> Models:
     """`train`, given the shared values. No subject then affects another's model."""
-    passes = settings.n_init * min(settings.max_iter, _TYPICAL_ITERATIONS)
+    n_iterations = min(
+        settings.max_iter, _TYPICAL_ITERATIONS if settings.tol else settings.max_iter
+    )
+    passes = settings.n_init * n_iterations
     order, parts = _map_blocks(train_block, subjects, settings, (shared,), passes, n_jobs, verbose)
     return parts[0].join(parts[1:]).take(order)
 
 
-def cut_blocks(subjects: Sequence[Subject], slot_elements: int) -> list[list[int]]:
+def cut_blocks(
+    subjects: Sequence[Subject], slot_elements: int, n_workers: int = 1
+) -> list[list[int]]:
     """Group subjects of like shape, so that a block is small and at most a third padding."""
     lengths = [subject.lengths for subject in subjects]
     order = sorted(range(len(subjects)), key=lambda index: (len(lengths[index]), lengths[index]))
     total = sum(map(sum, lengths))
     capacity = max(block_size(_BLOCK_ELEMENTS) // slot_elements, 1)
-    even_share = total / -(-total // capacity)
+    even_share = total / (n_workers * ceil(total / capacity / n_workers))
 
     blocks: list[list[int]] = [[]]
     lanes: list[int] = []
@@ -101,14 +107,14 @@ def _map_blocks(
     """Each block's result, and the position of each subject among the results."""
     n_features = subjects[0].sequences[0].shape[1]
     slot_elements = 2 * n_features + _TABLES_IN_USE * settings.states_per_frame
-    blocks = cut_blocks(subjects, slot_elements)
     n_frames = sum(sum(subject.lengths) for subject in subjects)
-    n_jobs = worthwhile_jobs(n_jobs, len(blocks), passes * n_frames * slot_elements)
+    n_workers = count_workers(n_jobs, passes * n_frames * slot_elements) if subjects[1:] else 1
+    blocks = cut_blocks(subjects, slot_elements, n_workers)
 
     tasks = (delayed(function)([subjects[i] for i in block], settings, *extra) for block in blocks)
     parts = []
     with tqdm(total=len(subjects), desc="Training", unit="model", disable=not verbose) as progress:
-        for part in run(tasks, n_jobs):
+        for part in run(tasks, n_workers):
             parts.append(part)
             progress.update(len(part))
     return np.argsort(np.concatenate(blocks)), parts

@@ -4,11 +4,12 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
-from joblib import Parallel
-from joblib.parallel import get_active_backend
+from joblib import Parallel, effective_n_jobs
+from joblib.parallel import BACKENDS, get_active_backend
 
 # About half a second of array work, which is what starting local worker processes costs.
 _WORTH_WORKERS = 200_000_000
+_LOCAL_BACKENDS = [BACKENDS.get(name) for name in ("loky", "multiprocessing", "threading")]
 
 
 def block_size(n_elements: int) -> int:
@@ -20,12 +21,20 @@ def block_size(n_elements: int) -> int:
     return max(min(n_elements, int(sklearn.get_config()["working_memory"] * 2**20 / 64)), 1)
 
 
-def worthwhile_jobs(n_jobs: int | None, n_tasks: int, n_elements: int) -> int | None:
-    """``n_jobs``, or 1 for work that would be done before local workers had started."""
-    return n_jobs if n_tasks > 1 and n_elements >= _WORTH_WORKERS else 1
+def count_workers(n_jobs: int | None, n_elements: int) -> int:
+    """The workers that ``n_jobs`` asks for, or 1 for work too small to start any for.
+
+    The workers of a cluster are running already, so they take work of any size, unless it is
+    itself part of a task.
+    """
+    backend = get_active_backend()[0]
+    is_local = type(backend) in _LOCAL_BACKENDS or backend.nesting_level
+    return 1 if is_local and n_elements < _WORTH_WORKERS else effective_n_jobs(n_jobs)
 
 
-def run(tasks: Iterable[Any], n_jobs: int | None) -> Iterable[Any]:
+def run(tasks: Iterable[Any], n_workers: int) -> Iterable[Any]:
     """The results of joblib's delayed calls, in order, and as they arrive if the backend can."""
+    if n_workers == 1:
+        return (function(*args, **kwargs) for function, args, kwargs in tasks)
     streams = get_active_backend()[0].supports_return_generator
-    return Parallel(n_jobs=n_jobs, return_as="generator" if streams else "list")(tasks)
+    return Parallel(n_workers, return_as="generator" if streams else "list")(tasks)

@@ -100,6 +100,11 @@ def test_the_three_alignments_score_ever_fewer_paths():
     assert_allclose(uniform.bic(X, y), forward.bic(X, y))
 
 
+def test_a_state_that_cannot_be_reached_has_probability_zero():
+    posteriors = HMMClassifier(3, topology="left-right").fit(X, y).state_posteriors(PROBES)[0]
+    assert posteriors[0, 1] == posteriors[0, 2] == posteriors[1, 2] == 0
+
+
 def test_a_model_for_each_sequence_is_a_nearest_neighbour_rule():
     order = np.random.default_rng(0).permutation(len(X))
     train, labels = [X[i] for i in order], y[order]
@@ -150,9 +155,9 @@ def test_bic_finds_the_planted_number_of_states(kind):
 
 def test_exemplars_have_neither_samples_nor_bic():
     model = HMMClassifier(3, emission="exemplar", random_state=0).fit(X, y)
-    with pytest.raises(ValueError, match="exemplar.*no sample"):
+    with pytest.raises(ValueError, match=r"exemplar.*no sample"):
         model.sample(0, 5)
-    with pytest.raises(ValueError, match="exemplar.*no bic"):
+    with pytest.raises(ValueError, match=r"exemplar.*no bic"):
         model.bic(X, y)
 
 

@@ -11,7 +11,7 @@ from skseqbio.hmm.recursions import (
     viterbi_score,
 )
 from skseqbio.hmm.steps import LogStep, MaxStep, ScaledStep, summing_step
-from skseqbio.hmm.sweep import sweep_frame_by_frame, sweep_in_chunks
+from skseqbio.hmm.sweep import sweep_frame_by_frame, sweep_in_chunks, sweep_models_last
 from tests.hmm.enumeration import enumerate_paths, flatten, path_log_probability
 
 TOPOLOGIES = {
@@ -83,14 +83,6 @@ def test_uniform_alignment_scores_the_equal_division(path):
     assert_allclose(uniform_score(chain, np.split(table, [3], axis=2), lengths)[0, 1], expected)
 
 
-def test_a_state_that_cannot_be_reached_has_probability_zero():
-    rng = np.random.default_rng(2)
-    chain = random_chain("left-right", rng, 1)
-    table = random_table(chain, np.array([4]), rng, 1)
-    forward_backward(chain, table, np.ones((1, 4, 1)))
-    assert table[0, 1, 0, 0] == table[0, 2, 0, 0] == table[0, 2, 1, 0] == 0
-
-
 @pytest.mark.parametrize("rare", [1e-3, 1e-29, 1e-31, 1e-300])
 def test_rare_moves_stay_exact_when_every_frame_forces_one(rare):
     chain = Chain(np.array([[[1.0, 0.0]]]), np.array([[[[1 - rare, rare], [rare, 1 - rare]]]]))
@@ -121,6 +113,19 @@ def test_chunks_give_the_plain_sweep(topology, kind, n_layers, n_frames):
     expected_score, expected_messages = last_message(step, sweep_frame_by_frame, table)
     assert_allclose(score, expected_score, rtol=1e-11)
     assert_allclose(messages, expected_messages, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("topology", "kind"), [("ergodic", ScaledStep), ("skips", LogStep), ("cyclic", MaxStep)]
+)
+def test_models_last_gives_the_plain_sweep(topology, kind):
+    rng = np.random.default_rng(5)
+    chain = random_chain(topology, rng, 7)
+    table, step = random_table(chain, np.array([200, 5, 90]), rng, 10), kind(chain.transmat)
+    found = last_message(step, lambda s, t: sweep_models_last(s.across_lanes(3), t), table)
+    expected = last_message(step, sweep_frame_by_frame, table)
+    assert_allclose(found[0], expected[0], rtol=1e-12)
+    assert_allclose(found[1], expected[1], atol=1e-10)
 
 
 def test_scaled_arithmetic_gives_plain_log_space_on_long_hostile_sequences():

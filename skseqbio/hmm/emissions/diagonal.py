@@ -46,8 +46,12 @@ class Diagonal:
         width = frames.shape[2]
         missing = np.isnan(frames)
         has_gaps = missing.any()
-        encoded = np.empty((*present.shape, (3 if has_gaps else 2) * width + 1))
-        deviations = np.subtract(frames, origin[:, None], out=encoded[:, :, width : 2 * width])
+        # Slots are last in memory, where they make long runs even if features are few.
+        encoded = np.empty((len(frames), (3 if has_gaps else 2) * width + 1, frames.shape[1]))
+        encoded = encoded.swapaxes(1, 2)
+        deviations = encoded[:, :, width : 2 * width]
+        deviations[...] = frames
+        deviations -= origin[:, None]
         if has_gaps:
             deviations[missing] = 0
             encoded[:, :, 2 * width + 1 :] = missing

@@ -137,7 +137,7 @@ def _error(residuals: Floats, weights: Floats) -> Floats:
 
 
 def _best(tries: list[tuple[Ints, Floats]]) -> Ints:
-    """For each model, the labels with the least error; the earliest, if rounding is all there is."""
+    """For each model, the labels with the least error; the earliest where they tie."""
     labels, errors = map(np.array, zip(*tries, strict=True))
     winners = (errors + TIE * np.arange(len(tries))[:, None]).argmin(axis=0)
     return labels[winners, np.arange(len(winners))]
