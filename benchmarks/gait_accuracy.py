@@ -1,0 +1,101 @@
+"""The gait recipe on CASIA-A and CASIA-C, beside energy-image baselines and its own ablations.
+
+python -m benchmarks.gait_accuracy [--quick] [PROTOCOL ...]
+"""
+
+import argparse
+import warnings
+
+import numpy as np
+from sklearn.decomposition import PCA
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import Pipeline, make_pipeline
+
+from benchmarks.gait_protocols import PROTOCOLS, load_protocol
+from benchmarks.gait_tables import markdown
+from skseqbio import GaitEnergyImage, SilhouetteCleaner, WalkStraightener, make_gait_pipeline
+from skseqbio.evaluation import Comparison, compare_estimators, mcnemar_test
+
+RECIPE = "The recipe"
+STREAMS = [name for name, _ in make_gait_pipeline()["features"].transformer_list]
+ABLATIONS = {
+    "One state": {"hmm__n_states": 1},
+    "Gaussian emissions": {"hmm__emission": "gaussian"},
+    "Not straightened": {"straighten": "passthrough"},
+    "Not whitened": {"whiten": "passthrough"},
+    "Frames not drawn to the walk's mean": {"whiten__frame_weight": 1.0},
+    "The same, one state": {"whiten__frame_weight": 1.0, "hmm__n_states": 1},
+    "Holes closed": {"clean__closing": 1},
+    "One band for three": {
+        "features__head": "drop",
+        "features__legs": "drop",
+        "features__torso__images": "passthrough",
+    },
+    **{f"No {name} stream": {f"features__{name}": "drop"} for name in STREAMS},
+}
+
+
+def baselines() -> dict[str, Pipeline]:
+    def lda() -> list:
+        return [PCA(), LinearDiscriminantAnalysis(solver="lsqr", shrinkage=0.1)]
+
+    cleaner, energy = SilhouetteCleaner(), GaitEnergyImage()
+    return {
+        "Energy image, nearest neighbour": make_pipeline(cleaner, energy, KNeighborsClassifier(1)),
+        "Energy image, LDA": make_pipeline(cleaner, energy, *lda()),
+        "Straightened energy image, LDA": make_pipeline(
+            cleaner, WalkStraightener(), energy, *lda()
+        ),
+    }
+
+
+def measure(protocol: str, quick: bool) -> Comparison:
+    pipelines = {RECIPE: make_gait_pipeline(), **baselines()}
+    for name, change in {} if quick else ABLATIONS.items():
+        pipelines[name] = make_gait_pipeline().set_params(**change)
+    walks, people, folds = load_protocol(protocol)
+    return compare_estimators(pipelines, walks, people, cv=folds)
+
+
+def report(results: dict[str, Comparison]) -> str:
+    """Rank-1 accuracy by protocol, and each pipeline against the recipe on all probes."""
+    comparisons = list(results.values())
+    names = list(comparisons[0].accuracy)
+    accuracy = [["Probes", *(len(one.probes) for one in comparisons)]]
+    accuracy += [
+        [name, *(f"{100 * one.accuracy[name]:.1f}" for one in comparisons)] for name in names
+    ]
+
+    truth = np.concatenate([one.y_true for one in comparisons])
+    answers = {
+        name: np.concatenate([one.predictions[name] for one in comparisons]) for name in names
+    }
+    tests = []
+    for name in names[1:]:
+        table, z, _, p_value = mcnemar_test(truth, answers[RECIPE], answers[name])
+        tests.append([name, table[0, 1], table[1, 0], f"{z:.2f}", f"{p_value:.2g}"])
+    header = [
+        f"Against the recipe, {len(truth)} probes",
+        "Only the recipe right",
+        "Only this right",
+    ]
+    return f"{markdown(['', *results], accuracy)}\n\n{markdown([*header, 'Z', 'p'], tests)}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("protocols", nargs="*", help=f"Any of {', '.join(PROTOCOLS)}; all if none.")
+    parser.add_argument("--quick", action="store_true", help="Leave out the ablations.")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.protocols) - set(PROTOCOLS):
+        parser.error(f"Unknown protocols: {sorted(unknown)}.")
+    # The baselines remark on each person of CASIA-C who has only one training walk.
+    warnings.filterwarnings("ignore", "Only one sample available|The number of unique classes")
+    print(
+        report({name: measure(name, arguments.quick) for name in arguments.protocols or PROTOCOLS})
+    )
+
+
+if __name__ == "__main__":
+    main()
