@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import stats
+from tqdm.auto import tqdm
 
 from skseqbio._stateless import apply_stateless, split_stateless
 from skseqbio.evaluation.folds import labels_and_folds, score_folds
@@ -103,7 +104,8 @@ def compare_estimators(
 
     parts = {name: split_stateless(estimator) for name, estimator in named}
     scores = dict.fromkeys(parts, np.empty(0))
-    for name, features in _share_steps({name: head for name, (head, _) in parts.items()}, X):
+    heads = {name: head for name, (head, _) in parts.items()}
+    for name, features in _share_steps(heads, X, verbose):
         title = str(name) if verbose else None
         scores[name] = score_folds(parts[name][1], features, labels, folds, n_jobs, title)[probes]
 
@@ -125,7 +127,7 @@ def compare_estimators(
     )
 
 
-def _share_steps(heads: dict[str, list[Any]], X: Any) -> Iterator[tuple[str, Any]]:
+def _share_steps(heads: dict[str, list[Any]], X: Any, verbose: bool) -> Iterator[tuple[str, Any]]:
     """Each name with ``X`` after its steps; lists that begin alike share that work."""
     yield from ((name, X) for name, steps in heads.items() if not steps)
     waiting = {name: steps for name, steps in heads.items() if steps}
@@ -133,7 +135,9 @@ def _share_steps(heads: dict[str, list[Any]], X: Any) -> Iterator[tuple[str, Any
         step = next(iter(waiting.values()))[0]
         alike = [name for name, steps in waiting.items() if _same(steps[0], step)]
         rests = {name: waiting.pop(name)[1:] for name in alike}
-        yield from _share_steps(rests, apply_stateless([step], X))
+        with tqdm(desc=type(step).__name__, total=1, unit="step", leave=False, disable=not verbose):
+            features = apply_stateless([step], X)
+        yield from _share_steps(rests, features, verbose)
 
 
 def _same(a: Any, b: Any) -> bool:

@@ -1,5 +1,6 @@
 """Plots of scores, in the style of scikit-learn's Display classes."""
 
+from abc import ABC, abstractmethod
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +11,7 @@ from skseqbio.evaluation.folds import class_scores
 from skseqbio.evaluation.metrics import cms_curve, equal_error_rate, genuine_and_impostor
 
 
-class _ScoreDisplay:
+class _ScoreDisplay(ABC):
     @classmethod
     def from_estimator(cls, estimator: Any, X: Any, y: ArrayLike, **options: Any) -> Self:
         """Score probes with a fitted classifier, and plot the result.
@@ -37,7 +38,28 @@ class _ScoreDisplay:
     def from_predictions(
         cls, y_true: ArrayLike, scores: ArrayLike, classes: ArrayLike, **options: Any
     ) -> Self:
-        raise NotImplementedError
+        """Plot a score matrix.
+
+        Parameters
+        ----------
+        y_true, scores, classes : array-like
+            As for `probe_ranks`.
+        **options
+            Passed to ``plot``.
+
+        Returns
+        -------
+        display
+            Already drawn.
+        """
+        return cls._from_scores(y_true, scores, classes).plot(**options)
+
+    @classmethod
+    @abstractmethod
+    def _from_scores(cls, y_true: ArrayLike, scores: ArrayLike, classes: ArrayLike) -> Self: ...
+
+    @abstractmethod
+    def plot(self, ax: Any = None) -> Self: ...
 
 
 class CMSDisplay(_ScoreDisplay):
@@ -65,24 +87,8 @@ class CMSDisplay(_ScoreDisplay):
         self.name = name
 
     @classmethod
-    def from_predictions(
-        cls, y_true: ArrayLike, scores: ArrayLike, classes: ArrayLike, **options: Any
-    ) -> Self:
-        """Plot the curve of a score matrix.
-
-        Parameters
-        ----------
-        y_true, scores, classes : array-like
-            As for `cms_curve`.
-        **options
-            Passed to `plot`.
-
-        Returns
-        -------
-        CMSDisplay
-            Already drawn.
-        """
-        return cls(cms_curve(y_true, scores, classes), name=options.get("name")).plot(**options)
+    def _from_scores(cls, y_true: ArrayLike, scores: ArrayLike, classes: ArrayLike) -> Self:
+        return cls(cms_curve(y_true, scores, classes))
 
     def plot(
         self, ax: Any = None, *, name: str | None = None, max_rank: int | None = None, **style: Any
@@ -106,8 +112,8 @@ class CMSDisplay(_ScoreDisplay):
             This display.
         """
         ax = axes_or_new(ax)
-        shown, name = self.cms[:max_rank], name or self.name
-        label = None if name is None else f"{name} (rank 1: {self.cms[0]:.1%})"
+        shown, self.name = self.cms[:max_rank], name or self.name
+        label = None if self.name is None else f"{self.name} (rank 1: {self.cms[0]:.1%})"
         (self.line_,) = ax.plot(
             np.arange(1, len(shown) + 1), shown, **{"marker": ".", "label": label, **style}
         )
@@ -139,24 +145,8 @@ class ScoreDistributionDisplay(_ScoreDisplay):
         self.impostor = np.ravel(impostor)
 
     @classmethod
-    def from_predictions(
-        cls, y_true: ArrayLike, scores: ArrayLike, classes: ArrayLike, **options: Any
-    ) -> Self:
-        """Plot the distributions of a score matrix.
-
-        Parameters
-        ----------
-        y_true, scores, classes : array-like
-            As for `genuine_and_impostor`.
-        **options
-            Passed to `plot`.
-
-        Returns
-        -------
-        ScoreDistributionDisplay
-            Already drawn.
-        """
-        return cls(*genuine_and_impostor(y_true, scores, classes)).plot(**options)
+    def _from_scores(cls, y_true: ArrayLike, scores: ArrayLike, classes: ArrayLike) -> Self:
+        return cls(*genuine_and_impostor(y_true, scores, classes))
 
     def plot(self, ax: Any = None, *, bins: int = 40, **style: Any) -> Self:
         """Draw both histograms, each as shares of its own scores. Infinite scores are not drawn.

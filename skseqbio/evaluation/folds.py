@@ -56,7 +56,7 @@ def out_of_fold_scores(
     """
     labels, folds = labels_and_folds(X, y, cv, groups)
     head, learner = split_stateless(estimator)
-    for step in tqdm(head, desc="Features", unit="step", disable=not (verbose and head)):
+    for step in tqdm(head, desc="Features", unit="step", leave=False, disable=not verbose):
         X = apply_stateless([step], X)
     return score_folds(learner, X, labels, folds, n_jobs, "Folds" if verbose else None)
 
@@ -93,7 +93,7 @@ def score_folds(
         delayed(held_out_scores)(learner, take(X, train), y[train], take(X, test), classes)
         for train, test in folds
     )
-    progress = tqdm(results, desc=title, total=len(folds), unit="fold", disable=title is None)
+    progress = tqdm(results, title, len(folds), leave=False, unit="fold", disable=title is None)
     scores = np.full((len(y), len(classes)), np.nan)
     for rows, (_, test) in zip(progress, folds, strict=True):
         scores[test] = rows

@@ -24,7 +24,7 @@ def impostor_scores(learner: Any, entries: list[Entry], verbose: bool) -> Floats
     fold_of = {label: number % _N_FOLDS for number, label in enumerate(sorted_labels(entries))}
     folds = np.array([fold_of[entry.label] for entry in entries])
     best = np.empty(len(entries))
-    for fold in tqdm(range(_N_FOLDS), desc="Calibrating", unit="fold", disable=not verbose):
+    for fold in tqdm(range(_N_FOLDS), "Calibrating", unit="fold", leave=False, disable=not verbose):
         matcher = Matcher(learner, [entries[i] for i in np.flatnonzero(folds != fold)])
         strangers = as_input([entries[i].parts for i in np.flatnonzero(folds == fold)])
         best[folds == fold] = matcher.scores(strangers).max(axis=1)

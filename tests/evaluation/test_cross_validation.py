@@ -93,13 +93,14 @@ def test_stateless_steps_run_once_for_all_folds_and_pipelines(capsys):
 
     out_of_fold_scores(on_means(summarise=counted), *sequences(), cv=3, verbose=True)
     assert calls == [18]
-    assert "3/3" in capsys.readouterr().err
+    assert "Folds:" in capsys.readouterr().err
     pipelines = {
         "lda": on_means(summarise=counted),
         "other": on_means(summarise=lambda X: means(X)[:, :1]),
         "knn": on_means(KNeighborsClassifier(), counted),
     }
-    result = compare_estimators(pipelines, *sequences(), cv=3)
+    result = compare_estimators(pipelines, *sequences(), cv=3, verbose=True)
+    assert "FunctionTransformer:" in capsys.readouterr().err
     assert calls == [18, 18]
     assert list(result.scores) == list(pipelines)
     assert_allclose(
