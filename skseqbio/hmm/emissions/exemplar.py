@@ -16,6 +16,7 @@ from skseqbio.hmm.segmentation import one_hot, segment
 from skseqbio.hmm.settings import Settings
 from skseqbio.hmm.stack import Bools, Floats, Ints
 
+_LEAST_DISTANCE = 1e-9  # a higher rate would magnify the rounding of the cosine
 _NO_DENSITY = "emission='exemplar' is a distance, not a density over frames, so it has no {}."
 
 
@@ -99,7 +100,7 @@ class Exemplar(Emission):
             pooled = ratio(*self.shared.scatter, reference)
             mean_distance += self.settings.covariance_pooling * (pooled - mean_distance)
         floor = self.settings.variance_floor or sharing.LOWEST_FLOOR
-        rates = 1 / np.maximum(mean_distance, floor * reference)
+        rates = 1 / np.maximum(mean_distance, max(floor * reference, _LEAST_DISTANCE))
         return replace(self, exemplars=exemplars, rates=rates)
 
     def draw(self, path: Ints, rng: np.random.Generator) -> Floats:
