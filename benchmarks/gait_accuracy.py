@@ -13,7 +13,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 
 from benchmarks.gait_protocols import PROTOCOLS, load_protocol
-from benchmarks.gait_tables import markdown
+from benchmarks.tables import markdown
 from skseqbio import GaitEnergyImage, SilhouetteCleaner, WalkStraightener, make_gait_pipeline
 from skseqbio.evaluation import Comparison, compare_estimators, mcnemar_test
 

@@ -10,8 +10,8 @@ from time import perf_counter
 import numpy as np
 from PIL import Image
 
-from benchmarks.gait_tables import markdown
 from benchmarks.real_data import unpacked
+from benchmarks.tables import markdown
 from skseqbio import SilhouetteCleaner
 
 SETS = {

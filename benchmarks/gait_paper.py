@@ -15,7 +15,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from benchmarks.gait_protocols import Split, load_protocol
-from benchmarks.gait_tables import markdown
+from benchmarks.tables import markdown
 from skseqbio import (
     FactorialHMMClassifier,
     HMMClassifier,

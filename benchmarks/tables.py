@@ -1,4 +1,4 @@
-"""Tables as the gait results page shows them."""
+"""Tables as the manual shows them."""
 
 
 def markdown(header: list, rows: list[list]) -> str:
