@@ -70,7 +70,7 @@ class Hmmlearn:
 
 
 class Sequentia:
-    def fitter(self, work):
+    def fitter(self, work, n_iterations=N_ITERATIONS):
         from sequentia.models import GaussianMixtureHMM, HMMClassifier
 
         sequences = [sequence for own in work.classes for sequence in own]
@@ -82,7 +82,9 @@ class Sequentia:
             "topology": "ergodic",
             "random_state": 0,
             "hmmlearn_kwargs": {
-                "n_iter": N_ITERATIONS,
+                "init_params": "stmcw",  # it fails if these two are left out
+                "params": "stmcw",
+                "n_iter": n_iterations,
                 "tol": -np.inf,
                 "implementation": "scaling",
             },
@@ -92,7 +94,7 @@ class Sequentia:
         )
 
     def scorer(self, work, model):
-        classifier = self.fitter(work)()
+        classifier = self.fitter(work, n_iterations=1)()
         for label, (start, moves, means, variances) in enumerate(parameters(model)):
             hmm = classifier.models[label].model
             hmm.startprob_, hmm.transmat_ = start, moves

@@ -146,12 +146,13 @@ def pack(subjects: Sequence[Subject]) -> tuple[Floats, Layout]:
         weights[row, : len(subject.weights)] = subject.weights
     panels = _cut_panels(lengths.max(axis=0))
 
-    frames = np.zeros((len(subjects), panels[-1].slots.stop, subjects[0].sequences[0].shape[1]))
+    # Slots are last in memory, where they make long runs even if features are few.
+    frames = np.zeros((len(subjects), subjects[0].sequences[0].shape[1], panels[-1].slots.stop))
     for panel in panels:
-        for view, subject in zip(panel.of(frames.swapaxes(1, 2)), subjects, strict=True):
+        for view, subject in zip(panel.of(frames), subjects, strict=True):
             for lane, sequence in enumerate(subject.sequences[panel.lanes]):
                 view[:, : len(sequence), lane] = sequence.T
-    return frames, Layout(lengths, weights, panels)
+    return frames.swapaxes(1, 2), Layout(lengths, weights, panels)
 
 
 def _cut_panels(lengths: Ints) -> tuple[Panel, ...]:

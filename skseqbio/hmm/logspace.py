@@ -30,14 +30,10 @@ def logsumexp(log_values: Floats, axis: int) -> Floats:
     return np.log(terms.sum(axis=axis)) + peak.squeeze(axis)
 
 
-def logaddexp(first: Floats, second: Floats, negligible: Floats) -> Floats:
-    """``log(exp(first) + exp(second))``, overwriting ``first``. Call with NaN warnings off.
-
-    ``negligible`` is an array of NEGLIGIBLE, because `fmax` is not vectorised for a scalar.
-    """
-    peak = np.maximum(first, second)
-    np.minimum(first, second, out=first)
-    first -= peak
-    np.fmax(first, negligible, out=first)  # also mends the NaN of two minus infinities
-    peak += np.log1p(np.exp(first, out=first), out=first)
-    return peak
+def logaddexp(first: Floats, second: Floats) -> Floats:
+    """``log(exp(first) + exp(second))``, overwriting ``first``. Call with NaN warnings off."""
+    gain = second - first
+    gain.clip(NEGLIGIBLE, -NEGLIGIBLE, out=gain)
+    first += np.log1p(np.exp(gain, out=gain), out=gain)
+    # The sum is `second` where the gain was cut short, or is the NaN of two minus infinities.
+    return np.fmax(first, second, out=first)

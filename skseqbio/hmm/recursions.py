@@ -4,7 +4,7 @@ A table has shape (n_models, n_joint_states, n_frames, n_lanes), with one sequen
 Frames past the end of a sequence hold zeros. Tables are large, so these functions overwrite them.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -39,12 +39,12 @@ def forward_score(chain: Chain, slabs: Iterable[Floats], lengths: Ints) -> Float
     ndarray of shape (n_models, n_lanes)
     """
     step = summing_step(chain.transmat)
-    score = np.zeros((step.n_models, len(lengths)))
+    onward = _Onward(step, chain, len(lengths))
     # The zeros past a sequence's end are frames that every state explains with probability one.
-    for slab, log_scale in _sweep_slabs(step, chain, slabs):
-        score += log_scale
-        last = slab[:, :, -1]
-    return score + step.total(step.decode(last), axis=1)
+    for slab in slabs:
+        onward.take(slab)
+        del slab
+    return onward.log_scale + step.total(step.decode(onward.arriving), axis=1)
 
 
 def viterbi_score(chain: Chain, slabs: Iterable[Floats], lengths: Ints) -> Floats:
@@ -52,7 +52,7 @@ def viterbi_score(chain: Chain, slabs: Iterable[Floats], lengths: Ints) -> Float
     step = MaxStep(chain.transmat)
     score = np.zeros((step.n_models, len(lengths)))
     last = lengths - 1
-    for slab, _ in _sweep_slabs(step, chain, slabs):
+    for slab in map(_Onward(step, chain, len(lengths)).take, slabs):
         ending = np.flatnonzero((last >= 0) & (last < slab.shape[2]))
         score[:, ending] = slab[:, :, last[ending], ending].max(axis=1)
         last -= slab.shape[2]
@@ -105,8 +105,7 @@ def forward_backward(chain: Chain, table: Floats, weights: Floats) -> Smoothed:
     if n_frames > 1:
         before = forward[:, :, :-1].reshape(n_models, n_joint, -1)
         after = table[:, :, 1:].reshape(before.shape)
-        with np.errstate(invalid="ignore"):
-            posteriors, move_counts = _smooth(step, before, after, weights[:, 1:])
+        posteriors, move_counts = _smooth(step, before, after, weights[:, 1:])
         table[:, :, 1:] = posteriors.reshape(n_models, n_joint, -1, n_lanes)
     first = step.decode(table[:, :, 0])
     exp_relative(first, axis=1)
@@ -143,19 +142,35 @@ def viterbi(chain: Chain, table: Floats, lengths: Ints) -> Ints:
     return path
 
 
-def _sweep_slabs(
-    step: Step, chain: Chain, slabs: Iterable[Floats]
-) -> Iterator[tuple[Floats, Floats]]:
-    """Each slab as forward messages, with the log-scale that was taken out of it."""
-    elapsed, last = 0, None
-    for slab in slabs:
-        if last is None:
-            slab[:, :, 0] += chain.log_start()[:, :, None]
-        with np.errstate(invalid="ignore"):
-            arriving = None if last is None else step.move(last)
-        log_scale = step.encode(slab).sum(axis=1)
-        yield slab, log_scale + sweep(step, slab, arriving, elapsed)
-        elapsed, last = elapsed + slab.shape[2], slab[:, :, -1]
+class _Onward:
+    """A sweep from the first frame on, which takes its table a slab at a time.
+
+    It keeps no slab, so that the next one can have the same memory, which is still in the cache.
+    """
+
+    def __init__(self, step: Step, chain: Chain, n_lanes: int) -> None:
+        self._step, self._log_start = step, chain.log_start()[:, :, None]
+        self.elapsed = 0
+        #: What arrives at the next frame, and the log-scale that was taken out of it.
+        self.arriving = np.full((*self._log_start.shape[:2], n_lanes), step.one)
+        self.log_scale = np.zeros((step.n_models, n_lanes))
+
+    @np.errstate(invalid="ignore")
+    def take(self, slab: Floats) -> Floats:
+        """Overwrite the next log-emissions with their messages, and return those."""
+        step, first = self._step, slab[:, :, 0]
+        if not self.elapsed:
+            first += self._log_start
+        if step.period:
+            self.log_scale += step.encode(slab).sum(axis=1)
+        step.times(first, self.arriving, out=first)
+        del self.arriving  # leaves its memory to the next one
+        is_due = step.period and (self.elapsed + 1) % step.period == 0
+        if slab.shape[2] > 1 or is_due:
+            self.log_scale += sweep(step, slab, self.elapsed)
+        self.elapsed += slab.shape[2]
+        self.arriving = step.move(slab[:, :, -1])
+        return slab
 
 
 def _sweep_both_ways(step: Step, table: Floats) -> tuple[Floats, Floats]:
@@ -172,6 +187,7 @@ def _sweep_both_ways(step: Step, table: Floats) -> tuple[Floats, Floats]:
     return both[:n_models], log_scale[:n_models]
 
 
+@np.errstate(invalid="ignore")
 def _smooth(
     step: ScaledStep | LogStep, before: Floats, after: Floats, weights: Floats
 ) -> tuple[Floats, Floats]:

@@ -13,11 +13,12 @@ from skseqbio.hmm.batch import Layout, Subject, pack
 from skseqbio.hmm.emissions import Additive, Emission
 from skseqbio.hmm.models import Models
 from skseqbio.hmm.recursions import ALIGNMENTS
+from skseqbio.hmm.settings import Settings
 from skseqbio.hmm.stack import Floats, Ints
 from skseqbio.hmm.workers import block_size, count_workers, run
 
 _STEP_ELEMENTS = 40_000  # one frame of every lane, under every state of a group of models
-_SLAB_ELEMENTS = 80_000  # the stretch of the table that exists at once
+_SLAB_ELEMENTS = 40_000  # the stretch of the table that exists at once
 _LONG_SLAB_ELEMENTS = 1_000_000  # the same for few lanes, where long stretches save Python steps
 _FRAME_ELEMENTS = 1_000_000  # the frames of one batch of sequences
 _MOST_LANES = 256
@@ -85,20 +86,20 @@ def _score_here(models: Models, sequences: Sequence[Floats]) -> Floats:
                 found = variational.infer(chain, cast(Additive, group), encoded, repeated)
                 part = found.smoothed.log_likelihood
             else:
-                height = (key[1] - key[0]) * settings.states_per_frame
-                slabs = _slabs(group, encoded, len(indices), height)
+                slabs = _slabs(group, encoded, key[1] - key[0], len(indices), settings)
                 part = ALIGNMENTS[settings.alignment](chain, slabs, layout.lengths[0])
             scores[indices, slice(*key)] = part.T
     return scores
 
 
 def _slabs(
-    emission: Emission, encoded: NDArray[Any], n_lanes: int, height: int
+    emission: Emission, encoded: NDArray[Any], n_models: int, n_lanes: int, settings: Settings
 ) -> Iterator[Floats]:
     """The table of log-emissions, a stretch of frames at a time."""
+    height = n_models * settings.states_per_frame
     is_narrow = height * n_lanes < 300
     capacity = block_size(_LONG_SLAB_ELEMENTS if is_narrow else _SLAB_ELEMENTS)
     n_slots = max(capacity // (height * n_lanes), 1) * n_lanes
+    shape = (n_models, settings.n_joint_states, -1, n_lanes)
     for start in range(0, encoded.shape[1], n_slots):
-        table = emission.log_density(encoded[:, start : start + n_slots])
-        yield table.reshape(*table.shape[:2], -1, n_lanes)
+        yield emission.log_density(encoded[:, start : start + n_slots]).reshape(shape)

@@ -30,8 +30,12 @@ class Settings(NamedTuple):
         return len(self.topology.moves)
 
     @property
+    def n_joint_states(self) -> int:
+        """Combinations of the layers' states."""
+        return self.n_states ** (self.n_layers or 1)
+
+    @property
     def states_per_frame(self) -> int:
         """How many densities inference holds for each frame."""
-        n_layers = self.n_layers or 1
-        held = self.n_states * n_layers if self.variational else self.n_states**n_layers
+        held = self.n_states * (self.n_layers or 1) if self.variational else self.n_joint_states
         return held * self.n_mix

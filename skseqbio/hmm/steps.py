@@ -10,7 +10,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from skseqbio.hmm.logspace import NEGLIGIBLE, exp_relative, log, logaddexp, logsumexp
+from skseqbio.hmm.logspace import exp_relative, log, logaddexp, logsumexp
 from skseqbio.hmm.stack import Floats
 
 # Scaled messages may shrink by this much between rescalings, so that the product of a forward and
@@ -33,16 +33,18 @@ class Step(ABC):
     #: How messages and emissions combine, and the message that leaves emissions as they are.
     times: ClassVar[np.ufunc] = np.add
     one: ClassVar[float] = 0.0
-    #: Frames between calls of `rescale`; 0 for never.
+    #: Frames between calls of `rescale`; 0 in log-space, where `encode` does nothing either.
     period = 0
+    #: With more states, `across_lanes` does not pay.
+    most_states_across_lanes: ClassVar[float] = np.inf
 
     def __init__(self, transmat: Floats) -> None:
         self.transmat = transmat
         self.n_models, self.n_layers, self.n_states, _ = transmat.shape
 
     @abstractmethod
-    def across_lanes(self, n_lanes: int) -> "Step | None":
-        """A one-layer step for messages of shape (1, n_states, n_lanes * n_models), if it pays."""
+    def across_lanes(self, n_lanes: int) -> "Step":
+        """A one-layer step for messages of shape (1, n_states, n_lanes * n_models)."""
 
     def move(self, messages: Floats) -> Floats:
         """What arrives in each state one frame later."""
@@ -83,14 +85,15 @@ class ScaledStep(Step):
 
     times = np.multiply
     one = 1.0
+    most_states_across_lanes = 6
 
     def __init__(self, transmat: Floats) -> None:
         super().__init__(transmat)
         self._into = np.ascontiguousarray(transmat.transpose(1, 0, 3, 2))
         self.period = int(_LOG_HEADROOM / np.log(min(_smallest_move(transmat), 0.5)))
 
-    def across_lanes(self, n_lanes: int) -> Step | None:
-        return _LaneScaledStep(self, n_lanes) if self.n_states <= 6 else None
+    def across_lanes(self, n_lanes: int) -> Step:
+        return _LaneScaledStep(self, n_lanes)
 
     def move(self, messages: Floats) -> Floats:
         return self._into[0] @ messages if self.n_layers == 1 else super().move(messages)
@@ -141,21 +144,27 @@ class _EdgeStep(Step):
         rank = np.where(np.eye(self.n_states, dtype=bool), -1, ~allowed)
         self._sources = np.argsort(rank, axis=0, kind="stable")[: (rank <= 0).sum(axis=0).max()]
         weights = log(transmat[:, :, self._sources, np.arange(self.n_states)])
+        self._set_weights(np.ascontiguousarray(weights.transpose(1, 2, 0, 3))[..., None, :, None])
+
+    def _set_weights(self, weights: Floats) -> None:
         #: Shape (n_layers, n_edges, n_models, 1, n_states, 1 or n_lanes).
-        self._weights = np.ascontiguousarray(weights.transpose(1, 2, 0, 3))[..., None, :, None]
+        self._weights = weights
+        # Unpacked once, since indexing in every frame costs as much as the arithmetic.
+        self._stays = list(weights[:, 0])
+        self._arrivals = [list(zip(self._sources[1:], own[1:], strict=True)) for own in weights]
 
     def across_lanes(self, n_lanes: int) -> Step:
         step = copy(self)
         step.n_models = 1
-        step._weights = np.tile(self._weights.swapaxes(2, 5), n_lanes)
+        step._set_weights(np.tile(self._weights.swapaxes(2, 5), n_lanes))
         return step
 
     def move_layer(self, layer: int, messages: Floats) -> Floats:
-        view, weights = self._by_layer(layer, messages), self._weights[layer]
-        moved = view + weights[0]
-        for edge in range(1, len(weights)):
-            arriving = view.take(self._sources[edge], axis=2, mode="clip")
-            arriving += weights[edge]
+        view = self._by_layer(layer, messages)
+        moved = view + self._stays[layer]
+        for sources, weights in self._arrivals[layer]:
+            arriving = view.take(sources, axis=2, mode="clip")
+            arriving += weights
             moved = self._merge(moved, arriving)
         return moved.reshape(messages.shape)
 
@@ -166,21 +175,18 @@ class _EdgeStep(Step):
 class LogStep(_EdgeStep):
     """Sums over paths in log-space: exact with forbidden moves, however unlikely a frame is."""
 
-    _negligible: Floats = np.empty(0)
-
     def _merge(self, first: Floats, second: Floats) -> Floats:
-        if self._negligible.shape != first.shape:
-            self._negligible = np.full(first.shape, NEGLIGIBLE)
-        return logaddexp(first, second, self._negligible)
+        return logaddexp(first, second)
 
     def smooth(self, layer: int, before: Floats, after: Floats, weights: Floats) -> Moved:
         """Posteriors and move counts, from the messages on the two sides of one layer's move."""
         n_edges = len(self._sources)
         before, view = self._by_layer(layer, before), self._by_layer(layer, after)
         pairs = np.empty((n_edges, *view.shape))
-        for edge, sources in enumerate(self._sources):
-            before.take(sources, axis=2, out=pairs[edge], mode="clip")
-        pairs += self._weights[layer]
+        np.add(before, self._stays[layer], out=pairs[0])
+        for arriving, (sources, log_moves) in zip(pairs[1:], self._arrivals[layer], strict=True):
+            before.take(sources, axis=2, out=arriving, mode="clip")
+            arriving += log_moves
         pairs += view
         by_state = pairs.reshape(n_edges, *after.shape)
         exp_relative(by_state, axis=(0, 2))

@@ -17,18 +17,16 @@ _NARROW_LANES = 16
 _TRANSPOSE_FROM_FRAMES = 8
 
 
-def sweep(step: Step, table: Floats, arriving: Floats | None = None, elapsed: int = 0) -> Floats:
+def sweep(step: Step, table: Floats, elapsed: int = 0) -> Floats:
     """Overwrite each frame's emissions with the message that includes that frame.
 
     Parameters
     ----------
     step : Step
     table : ndarray of shape (n_models, n_states, n_frames, n_lanes)
-        Emissions, encoded by ``step``.
-    arriving : ndarray of shape (n_models, n_states, n_lanes), optional
-        What arrives at the first frame, when earlier frames were swept before.
+        Emissions, encoded by ``step``. The first frame is a message already.
     elapsed : int
-        How many frames those were.
+        How many earlier frames were swept before.
 
     Returns
     -------
@@ -37,16 +35,13 @@ def sweep(step: Step, table: Floats, arriving: Floats | None = None, elapsed: in
     """
     n_models, n_states, n_frames, n_lanes = table.shape
     with np.errstate(invalid="ignore"):
-        if arriving is not None:
-            step.times(table[:, :, 0], arriving, out=table[:, :, 0])
         if (
             n_frames >= _CHUNK_FROM_FRAMES
             and n_models * n_lanes * n_states**2 < _CHUNK_BELOW_ELEMENTS
         ):
             return sweep_in_chunks(step, table)
-        is_narrow = n_lanes < min(n_models, _NARROW_LANES) and n_frames >= _TRANSPOSE_FROM_FRAMES
-        if is_narrow and step.n_layers == 1 and (lane_step := step.across_lanes(n_lanes)):
-            return sweep_models_last(lane_step, table, elapsed)
+        if _suits_models_last(step, table.shape):
+            return sweep_models_last(step, table, elapsed)
         return sweep_frame_by_frame(step, table, elapsed)
 
 
@@ -64,12 +59,12 @@ def sweep_frame_by_frame(step: Step, table: Floats, elapsed: int = 0) -> Floats:
     return log_scale
 
 
-def sweep_models_last(lane_step: Step, table: Floats, elapsed: int = 0) -> Floats:
+def sweep_models_last(step: Step, table: Floats, elapsed: int = 0) -> Floats:
     """`sweep` for many models with few lanes each, on a copy whose last axis is long."""
     n_models, n_states, n_frames, n_lanes = table.shape
     transposed = table.transpose(2, 1, 3, 0).copy()
     as_one_model = transposed.reshape(n_frames, n_states, 1, -1).transpose(2, 1, 0, 3)
-    log_scale = sweep_frame_by_frame(lane_step, as_one_model, elapsed)
+    log_scale = sweep_frame_by_frame(step.across_lanes(n_lanes), as_one_model, elapsed)
     table[...] = transposed.transpose(3, 1, 0, 2)
     return log_scale.reshape(n_lanes, n_models).T
 
@@ -100,8 +95,15 @@ def sweep_in_chunks(step: Step, table: Floats) -> Floats:
     by_chunk[...] = chunks.reshape(by_chunk.shape)
     log_scale = log_scale[:, -n_lanes:] + step.rescale(body[:, :, -1])
     if tail.size:
-        log_scale += sweep(step, tail, step.move(body[:, :, -1])) + step.rescale(tail[:, :, -1])
+        step.times(tail[:, :, 0], step.move(body[:, :, -1]), out=tail[:, :, 0])
+        log_scale += sweep(step, tail) + step.rescale(tail[:, :, -1])
     return log_scale
+
+
+def _suits_models_last(step: Step, shape: tuple[int, ...]) -> bool:
+    n_models, n_states, n_frames, n_lanes = shape
+    is_narrow = n_lanes < min(n_models, _NARROW_LANES) and n_frames >= _TRANSPOSE_FROM_FRAMES
+    return is_narrow and step.n_layers == 1 and n_states <= step.most_states_across_lanes
 
 
 def _log_transfers(step: Step, chunks: Floats) -> Floats:

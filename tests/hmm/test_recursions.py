@@ -90,6 +90,17 @@ def test_rare_moves_stay_exact_when_every_frame_forces_one(rare):
     assert_allclose(forward_score(chain, [table], np.array([1000])), 999 * np.log(rare), rtol=1e-12)
 
 
+@pytest.mark.parametrize("topology", ["ergodic", "left-right"])
+@pytest.mark.parametrize("slab_frames", [1, 7])
+@pytest.mark.parametrize("score", [forward_score, viterbi_score])
+def test_thin_slabs_give_the_score_of_the_whole_table(score, slab_frames, topology):
+    rng = np.random.default_rng(2)
+    chain, lengths = random_chain(topology, rng), np.array([1400, 900])
+    table = random_table(chain, lengths, rng, 500)
+    slabs = np.split(table.copy(), 1400 // slab_frames, axis=2)
+    assert_allclose(score(chain, slabs, lengths), score(chain, [table], lengths), rtol=1e-12)
+
+
 def last_message(step, sweep, table):
     table = table.copy()
     log_scale = step.encode(table).sum(axis=1)
@@ -122,7 +133,7 @@ def test_models_last_gives_the_plain_sweep(topology, kind):
     rng = np.random.default_rng(5)
     chain = random_chain(topology, rng, 7)
     table, step = random_table(chain, np.array([200, 5, 90]), rng, 10), kind(chain.transmat)
-    found = last_message(step, lambda s, t: sweep_models_last(s.across_lanes(3), t), table)
+    found = last_message(step, sweep_models_last, table)
     expected = last_message(step, sweep_frame_by_frame, table)
     assert_allclose(found[0], expected[0], rtol=1e-12)
     assert_allclose(found[1], expected[1], atol=1e-10)

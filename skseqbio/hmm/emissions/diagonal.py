@@ -46,12 +46,10 @@ class Diagonal:
         width = frames.shape[2]
         missing = np.isnan(frames)
         has_gaps = missing.any()
-        # Slots are last in memory, where they make long runs even if features are few.
         encoded = np.empty((len(frames), (3 if has_gaps else 2) * width + 1, frames.shape[1]))
-        encoded = encoded.swapaxes(1, 2)
+        encoded = encoded.swapaxes(1, 2)  # slots last in memory, as in the frames
         deviations = encoded[:, :, width : 2 * width]
-        deviations[...] = frames
-        deviations -= origin[:, None]
+        np.subtract(frames, origin[:, None], out=deviations)
         if has_gaps:
             deviations[missing] = 0
             encoded[:, :, 2 * width + 1 :] = missing
