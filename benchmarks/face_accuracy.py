@@ -38,15 +38,19 @@ def recipe(**changes):
     return make_face_pipeline().set_params(**changes)
 
 
-def raster_recipe():
-    scan = make_face_pipeline()["scan"]
-    return recipe(scan=RasterScan(scan.window_size, scan.overlap))
+def with_raster(pipeline):
+    scan = pipeline["scan"]
+    return pipeline.set_params(scan=RasterScan(scan.window_size, scan.overlap))
 
 
 def mean_accuracies(title, pipelines, n_splits):
-    splits = random_splits(n_splits)
-    rows = [[name, f"{accuracies(pipe, splits).mean():.2f}"] for name, pipe in pipelines.items()]
-    return markdown([title, f"Mean of {n_splits} splits"], rows)
+    columns = {"From five pictures": 5, "From one": 1}
+    splits = [random_splits(n_splits, n_training) for n_training in columns.values()]
+    rows = [
+        [name, *(f"{accuracies(pipe, own).mean():.2f}" for own in splits)]
+        for name, pipe in pipelines.items()
+    ]
+    return markdown([title, *columns], rows)
 
 
 def protocols():
@@ -73,7 +77,7 @@ def protocols():
 
 def saccades():
     pipelines = {
-        "Raster scan, all windows": raster_recipe(),
+        "Raster scan, all windows": with_raster(recipe()),
         "40% of the saccades": recipe(scan__n_saccades=0.4),
         "40%, no inhibition": recipe(scan__n_saccades=0.4, scan__inhibition=0),
         "20% of the saccades": recipe(scan__n_saccades=0.2),
@@ -87,6 +91,7 @@ def probes():
         "Recipe": recipe(),
         "Without `light_scale`": recipe(normalize__light_scale=None),
         "Paper preset": make_face_pipeline("paper"),
+        "Paper preset, raster": with_raster(make_face_pipeline("paper")),
     }
     probe_sets = [spoilt(name) for name in SPOILERS]
     columns = [
@@ -101,6 +106,7 @@ def parts():
         "None": recipe(),
         "`contrast_power=1`": recipe(dct__contrast_power=1.0),
         "`mirror_invariant=False`": recipe(dct__mirror_invariant=False),
+        "`light_scale=None`": recipe(normalize__light_scale=None),
         "`overlap=0.5`": recipe(scan__overlap=0.5),
         "`variance_floor=0.001`": recipe(hmm__variance_floor=1e-3),
         "`n_states=12`": recipe(hmm__n_states=12),

@@ -25,9 +25,9 @@ def half_split():
     return np.flatnonzero(is_early), np.flatnonzero(~is_early)
 
 
-def random_splits(n_splits):
-    """Five random images of each person for training, and the other five as probes."""
-    splitter = StratifiedShuffleSplit(n_splits, test_size=0.5, random_state=0)
+def random_splits(n_splits, n_training=5):
+    """Some random images of each person for training, and the others as probes."""
+    splitter = StratifiedShuffleSplit(n_splits, test_size=400 - 40 * n_training, random_state=0)
     return list(splitter.split(orl().target, orl().target))
 
 

@@ -54,6 +54,15 @@ def scan():
     return row("Scan and DCT of 40 faces", "`skimage.filters.gabor` and a loop", **times)
 
 
+def early_stop():
+    X, y = orl().data, orl().target
+    works = {}
+    for name, share in {"ours": 0.4, "plain": 1.0}.items():
+        fitted = make_face_pipeline().set_params(scan__n_saccades=share).fit(X[::2], y[::2])
+        works[name] = lambda fitted=fitted: fitted.predict(X[1::2])
+    return row("Naming 200 faces from 40% of the saccades", "All saccades", **rounds(works, 3))
+
+
 def training_part(probe):
     X, y = orl().data, orl().target
     return X[:probe] + X[probe + 1 :], np.delete(y, probe)
@@ -111,4 +120,5 @@ if __name__ == "__main__":
     logging.getLogger("hmmlearn").setLevel(logging.ERROR)
     with one_thread():
         print(f"BLAS: {blas()}")
-        print(markdown(["Work", "Against", "Seconds", "Faster"], [scan(), one_fold(), all_folds()]))
+        rows = [scan(), early_stop(), one_fold(), all_folds()]
+    print(markdown(["Work", "Against", "Seconds", "Faster"], rows))

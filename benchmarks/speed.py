@@ -39,7 +39,9 @@ def all_work():
             found[f"{name} {topology}"] = replace(work, topology=topology), True
         found[f"{name} one probe"] = replace(work, probes=work.probes[:1]), False
     long = make_work(2, 1, (100_000, 100_000), 4, 2)
-    return found | {"long": (long, True), "long cyclic": (replace(long, topology="cyclic"), True)}
+    found |= {"long": (long, True), "long cyclic": (replace(long, topology="cyclic"), True)}
+    tiny = make_work(2, 1, (100, 100), 4, 1)
+    return found | {"tiny": (tiny, True), "tiny cyclic": (replace(tiny, topology="cyclic"), True)}
 
 
 def our_fitter(work, **options):
