@@ -13,6 +13,7 @@ from sklearn.utils import check_array
 
 Sequences = list[NDArray[np.floating[Any]]]
 Streams = dict[str, Sequences]
+Columns = dict[str, list[str]]
 
 #: The name under which a plain sequence counts as one stream.
 ONLY_STREAM = "sequence"
@@ -143,6 +144,25 @@ def as_streams(X: Any, widths: Mapping[str, int] | None = None) -> Streams:
 def stream_widths(streams: Streams) -> dict[str, int]:
     """Each stream's number of features."""
     return {name: sequences[0].shape[1] for name, sequences in streams.items()}
+
+
+def check_columns(samples: list[Any], known: Columns | None = None) -> Columns:
+    """Refuse DataFrames whose column names differ from each other's, or from the ``known`` ones.
+
+    Returns the names of each stream that has any. Features are read by position, so another
+    order would give a wrong answer and no error.
+    """
+    columns = dict(known or {})
+    for stream, parts in split_streams(samples).items():
+        for index, part in enumerate(parts):
+            found = list(getattr(part, "columns", ()))
+            is_named = found and all(isinstance(name, str) for name in found)
+            if is_named and columns.setdefault(stream, found) != found:
+                raise ValueError(
+                    f"{sample_name(index, stream)} has the columns {found}, but earlier samples "
+                    f"have {columns[stream]}. Give all the same columns, in the same order."
+                )
+    return columns
 
 
 def check_equal_lengths(streams: Streams) -> None:

@@ -1,6 +1,7 @@
 """Small generated problems that several test modules use."""
 
 import numpy as np
+import pandas as pd
 
 from skseqbio import FactorialHMMClassifier, HMMClassifier, ParallelHMMClassifier
 
@@ -32,3 +33,8 @@ def as_two_streams(X):
 def with_gaps(X, share=0.2, seed=0):
     rng = np.random.default_rng(seed)
     return [np.where(rng.random(x.shape) < share, np.nan, x) for x in X]
+
+
+def as_frames(X):
+    """Each sequence as a DataFrame with named columns."""
+    return [pd.DataFrame(x).add_prefix("sensor") for x in X]

@@ -193,6 +193,7 @@ class BaseHMMClassifier(ClassifierMixin, BaseEstimator):
         _samples.check_one_label_each(len(sequences), len(labels), shape)
         if _samples.is_table(X) or _samples.is_nested_table(X):
             validate_data(self, X, skip_check_array=True)
+        self._columns = _samples.check_columns(_samples.as_samples(X))
         self._widths = _samples.stream_widths(streams)
         return self._arrange(streams), labels
 
@@ -200,7 +201,9 @@ class BaseHMMClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         if _samples.is_table(X) and hasattr(self, "n_features_in_"):
             X = validate_data(self, X, reset=False, ensure_all_finite=False)
+        X = X if _samples.is_table(X) else _samples.as_samples(X)
         streams = self._arrange(_samples.as_streams(X, self._widths))
+        _samples.check_columns(_samples.as_samples(X), self._columns)
         _check_readable(streams, {name: models.settings for name, models in self._models.items()})
         return streams
 

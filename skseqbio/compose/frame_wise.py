@@ -14,7 +14,9 @@ from sklearn.utils.validation import check_is_fitted
 from skseqbio._samples import (
     Sequences,
     Streams,
+    as_samples,
     as_streams,
+    check_columns,
     check_one_label_each,
     merge_streams,
     sample_name,
@@ -47,11 +49,11 @@ class FrameWise(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit on the frames of all samples."""
-        return self._fit(as_streams(X), y)
+        return self._fit(self._read_training_data(X), y)
 
     def fit_transform(self, X: Any, y: Any = None) -> list[Any]:
         """Fit on the frames of all samples, and transform them."""
-        streams = as_streams(X)
+        streams = self._read_training_data(X)
         return self._fit(streams, y)._transform(streams)
 
     def transform(self, X: Any) -> list[Any]:
@@ -59,7 +61,9 @@ class FrameWise(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         if is_stateless(self):
             return clone(self).fit_transform(X)
-        return self._transform(as_streams(X, self._widths))
+        samples = as_samples(X)
+        check_columns(samples, self._columns)
+        return self._transform(as_streams(samples, self._widths))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -67,6 +71,11 @@ class FrameWise(TransformerMixin, BaseEstimator):
         tags.input_tags.two_d_array = False
         tags.input_tags.allow_nan = True
         return tags
+
+    def _read_training_data(self, X: Any) -> Streams:
+        samples = as_samples(X)
+        self._columns = check_columns(samples)
+        return as_streams(samples)
 
     def _fit(self, streams: Streams, y: Any) -> Self:
         names = [self.streams] if isinstance(self.streams, str) else self.streams

@@ -14,6 +14,7 @@ import sklearn
 from numpy.typing import NDArray
 
 import skseqbio
+from skseqbio._samples import Columns
 from skseqbio.gallery.blueprint import build
 from skseqbio.gallery.entries import Entry, Parts, as_input, as_label, as_parts
 from skseqbio.gallery.errors import GalleryFileError
@@ -39,6 +40,7 @@ class Contents:
     false_accept_rate: float
     entries: list[Entry]
     impostor_scores: NDArray[np.float64] | None
+    columns: Columns
 
 
 def encode(contents: Contents) -> bytes:
@@ -55,6 +57,7 @@ def encode(contents: Contents) -> bytes:
         "pipeline": contents.blueprint,
         "false_accept_rate": contents.false_accept_rate,
         "impostor_scores": None if scores is None else scores.tolist(),
+        "columns": contents.columns,
         "labels": [entry.label for entry in contents.entries],
         "samples": [
             {name: [part.dtype.name, part.shape] for name, part in entry.parts.items()}
@@ -153,7 +156,8 @@ def _decode(payload: dict[str, Any]) -> Contents:
         scores = np.array(scores, dtype=np.float64)
         if scores.shape != (len(entries),) or not np.isfinite(scores).all():
             raise ValueError("its calibration does not match its samples")
-    return Contents(header["pipeline"], header["false_accept_rate"], entries, scores)
+    columns = {stream: list(names) for stream, names in header["columns"].items()}
+    return Contents(header["pipeline"], header["false_accept_rate"], entries, scores, columns)
 
 
 def _cut_samples(layouts: list[dict[str, Any]], values: dict[str, NDArray[Any]]) -> list[Parts]:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sklearn.base import is_classifier
 from sklearn.utils import check_scalar
 
-from skseqbio._samples import as_samples
+from skseqbio._samples import Columns, as_samples, check_columns
 from skseqbio._stateless import apply_stateless, split_stateless
 from skseqbio.gallery import calibration, disk, file_format
 from skseqbio.gallery.answers import Match, Verdict, Verdicts
@@ -60,6 +60,7 @@ class Gallery:
 
     _false_accept_rate: float
     _entries: list[Entry]
+    _columns: Columns
     _matcher: Matcher | None
     _impostor_scores: NDArray[np.float64] | None
 
@@ -128,7 +129,7 @@ class Gallery:
             This gallery.
         """
         X = as_samples(X)
-        labels = as_labels(y, len(X))
+        labels, columns = as_labels(y, len(X)), check_columns(X, self._columns)
         added = [Entry(*pair) for pair in zip(labels, self._features(X), strict=True)]
         entries = self._entries + added
         if skip_known:
@@ -136,6 +137,7 @@ class Gallery:
             entries = self._entries + [entry for (_, _, repeat), entry in keyed if not repeat]
         if len(entries) > len(self._entries):
             self._set_entries(entries)
+            self._columns = columns
         return self
 
     def remove(self, label: Label) -> Self:
@@ -170,6 +172,8 @@ class Gallery:
         """
         if not self._entries:
             raise ValueError("The gallery is empty. Enrol someone first.")
+        X = as_samples(X)
+        check_columns(X, self._columns)
         probes = as_input(self._features(X))
         if self._matcher is None:
             self._matcher = Matcher(self._learner(), self._entries)
@@ -292,7 +296,11 @@ class Gallery:
             if saved._can_calibrate():
                 saved._threshold()
             contents = file_format.Contents(
-                saved._blueprint, saved.false_accept_rate, saved._entries, saved._impostor_scores
+                saved._blueprint,
+                saved.false_accept_rate,
+                saved._entries,
+                saved._impostor_scores,
+                saved._columns,
             )
             disk.replace_file(path, file_format.encode(contents))
         vars(self).update(vars(saved))
@@ -330,7 +338,7 @@ class Gallery:
         except (AttributeError, IndexError, TypeError, ValueError) as error:
             raise GalleryFileError(f"{path} is damaged: {error}") from error
         gallery._set_entries(contents.entries)
-        gallery._impostor_scores = contents.impostor_scores
+        gallery._impostor_scores, gallery._columns = contents.impostor_scores, contents.columns
         gallery._remember(Path(path).resolve())
         return gallery
 
@@ -371,6 +379,8 @@ class Gallery:
         self._entries = entries
         self._matcher = None
         self._impostor_scores = None
+        if not entries:
+            self._columns = {}
 
     def _enrolled(self, labels: list[Label]) -> list[Label]:
         known = set(self.labels)
@@ -421,8 +431,11 @@ class Gallery:
             self.false_accept_rate = other.false_accept_rate
         if theirs.keys() != base:
             merged = merge(base, ours, theirs)
-            if merged and layout(merged[0].parts) != layout(merged[-1].parts):
+            columns = self._columns | other._columns
+            agree = columns == other._columns | self._columns
+            if merged and not (agree and layout(merged[0].parts) == layout(merged[-1].parts)):
                 raise FileExistsError(f"{path} holds samples of another layout. {advice}")
+            self._columns = columns
             self._set_entries(merged)
 
 

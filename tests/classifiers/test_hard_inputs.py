@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import ConvergenceWarning
 
-from tests.generated import CLASSIFIERS, make_sequences, with_gaps
+from tests.generated import CLASSIFIERS, as_frames, make_sequences, with_gaps
 
 X, y = make_sequences()
 PROBES, _ = make_sequences(seed=1)
@@ -178,6 +178,17 @@ def test_a_bad_sample_is_named(make, sample, message):
         make(2).fit(bad, [0, 0, 1])
     with pytest.raises(ValueError, match=message):
         make(2).fit(X, y).predict(bad)
+
+
+def test_named_columns_in_another_order_are_refused(make):
+    frames = as_frames(X)
+    swapped = [frames[0], frames[1].iloc[:, ::-1]]
+    fitted = make(2).fit(frames, y)
+    assert_allclose(fitted.log_likelihood(frames), fitted.log_likelihood(X))
+    with pytest.raises(ValueError, match=r"X\[0\] has the columns \['sensor3'"):
+        fitted.predict(swapped[1:])
+    with pytest.raises(ValueError, match=r"X\[1\] has the columns"):
+        make(2).fit(swapped, [0, 1])
 
 
 def test_concatenated_frames_and_a_bare_sequence_are_explained(make):

@@ -8,7 +8,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skseqbio import FrameWise
-from tests.generated import as_two_streams, make_sequences, with_gaps
+from tests.generated import as_frames, as_two_streams, make_sequences, with_gaps
 from tests.transformer_contract import check_transformer_contract
 
 X, y = make_sequences()
@@ -46,3 +46,9 @@ def test_missing_values_stay_missing_unless_imputed():
     ).all()
     with pytest.raises(ValueError, match=r"X\[1\] has NaN in every frame, which PCA"):
         FrameWise(PCA(1)).fit(X).transform([X[0], X[1] * [np.nan, 1, 1, 1]])
+
+
+def test_named_columns_in_another_order_are_refused():
+    frames = as_frames(X)
+    with pytest.raises(ValueError, match="same order"):
+        FrameWise(StandardScaler()).fit(frames).transform([frames[0].iloc[:, ::-1]])

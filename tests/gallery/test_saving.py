@@ -14,6 +14,7 @@ from numpy.testing import assert_array_equal
 
 from skseqbio.gallery import Gallery
 from tests.gallery.people import PROBES, classifier, gallery_of, people
+from tests.generated import as_frames
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions and signals")
 
@@ -182,6 +183,22 @@ def test_samples_that_cannot_share_a_model_are_not_merged(tmp_path):
     with pytest.raises(FileExistsError, match="another layout"):
         narrow.enroll([np.ones((5, 2))], "other").save(tmp_path / "g")
     assert numbers(Gallery.load(tmp_path / "g")) == [0]
+
+
+def test_named_columns_keep_their_order_across_saving_and_merging(tmp_path):
+    X, y = people([0, 1])
+    frames, path = as_frames(X), tmp_path / "g"
+    swapped = [frames[0].iloc[:, ::-1]]
+    first, second = (Gallery.load_or_create(path, classifier()) for _ in range(2))
+    first.enroll(frames, y).save(path)
+    with pytest.raises(FileExistsError, match="another layout"):
+        second.enroll(swapped, "other").save(path)
+    loaded = Gallery.load(path)
+    assert loaded.rank(frames[:1])[0][0].label == y[0]
+    with pytest.raises(ValueError, match="same order"):
+        loaded.rank(swapped)
+    with pytest.raises(ValueError, match="same order"):
+        loaded.enroll(swapped, "other")
 
 
 @posix_only
