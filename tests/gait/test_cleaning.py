@@ -31,7 +31,7 @@ def centred(walk, width):
         centre = np.nonzero(body[: len(body) // 2])[1].mean()
         offset = (0, centre - (width - 1) / 2 / zoom)
         frames.append(
-            ndimage.affine_transform(255.0 * body, [1 / zoom] * 2, offset, (64, width), order=1)
+            ndimage.affine_transform(255.0 * body, np.eye(2) / zoom, offset, (64, width), order=1)
         )
     return np.array(frames, dtype=np.uint8)
 
