@@ -10,10 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from skseqbio.hmm.chain import Chain, layer_marginals, sum_over_layers
-from skseqbio.hmm.logspace import exp_relative, log
+from skseqbio.hmm.logspace import log
+from skseqbio.hmm.retrace import retrace
+from skseqbio.hmm.smoothing import smooth_both_ways
 from skseqbio.hmm.stack import Floats, Ints
-from skseqbio.hmm.steps import LogStep, MaxStep, ScaledStep, Step, summing_step
-from skseqbio.hmm.sweep import sweep
+from skseqbio.hmm.steps import LogStep, MaxStep, Step, summing_step
+from skseqbio.hmm.sweep import suits_models_last, sweep
 
 
 class Smoothed(NamedTuple):
@@ -94,22 +96,12 @@ def forward_backward(chain: Chain, table: Floats, weights: Floats) -> Smoothed:
     -------
     Smoothed
     """
-    n_models, n_joint, n_frames, n_lanes = table.shape
     step = summing_step(chain.transmat)
     table[:, :, 0] += chain.log_start()[:, :, None]
-    log_likelihood = step.encode(table).sum(axis=1)
-    forward, log_scale = _sweep_both_ways(step, table)
-    log_likelihood += log_scale + step.total(step.decode(forward[:, :, -1]), axis=1)
-
-    move_counts = np.zeros_like(chain.transmat)
-    if n_frames > 1:
-        before = forward[:, :, :-1].reshape(n_models, n_joint, -1)
-        after = table[:, :, 1:].reshape(before.shape)
-        posteriors, move_counts = _smooth(step, before, after, weights[:, 1:])
-        table[:, :, 1:] = posteriors.reshape(n_models, n_joint, -1, n_lanes)
-    first = step.decode(table[:, :, 0])
-    exp_relative(first, axis=1)
-    table[:, :, 0] = first * (weights[:, 0] / first.sum(axis=1))[:, None]
+    if isinstance(step, LogStep) and suits_models_last(step, table):
+        log_likelihood, move_counts = retrace(step, table, weights)
+    else:
+        log_likelihood, move_counts = smooth_both_ways(step, table, weights)
     start_counts = layer_marginals(table[:, :, 0].sum(axis=2), chain.joint_shape)
     return Smoothed(log_likelihood, start_counts, move_counts)
 
@@ -171,36 +163,3 @@ class _Onward:
         self.elapsed += slab.shape[2]
         self.arriving = step.move(slab[:, :, -1])
         return slab
-
-
-def _sweep_both_ways(step: Step, table: Floats) -> tuple[Floats, Floats]:
-    """Overwrite emissions with backward messages; return the forward ones and their log-scale.
-
-    The backward recursion is the forward one of a mirrored model, so one loop runs both. Reversing
-    the states along with time gives a left-right or cyclic chain the same edges as its mirror.
-    """
-    n_models = len(table)
-    mirrored = step.transmat.swapaxes(2, 3)[:, :, ::-1, ::-1]
-    both = np.concatenate([table, table[:, ::-1, ::-1, ::-1]])
-    log_scale = sweep(type(step)(np.concatenate([step.transmat, mirrored])), both)
-    table[...] = both[n_models:, ::-1, ::-1, ::-1]
-    return both[:n_models], log_scale[:n_models]
-
-
-@np.errstate(invalid="ignore")
-def _smooth(
-    step: ScaledStep | LogStep, before: Floats, after: Floats, weights: Floats
-) -> tuple[Floats, Floats]:
-    """The posteriors after each move, and every layer's expected moves.
-
-    A layer's move lies between the messages with earlier layers moved on and later ones moved back.
-    """
-    weights, stages = weights.reshape(len(weights), -1), [before]
-    for layer in range(step.n_layers - 1):
-        stages.append(step.move_layer(layer, stages[-1]))
-    counts = np.empty_like(step.transmat)
-    posteriors, counts[:, -1] = step.smooth(step.n_layers - 1, stages.pop(), after, weights)
-    for layer in reversed(range(step.n_layers - 1)):
-        after = type(step)(step.transmat.swapaxes(2, 3)).move_layer(layer + 1, after)
-        counts[:, layer] = step.smooth(layer, stages.pop(), after, weights).counts
-    return posteriors, counts

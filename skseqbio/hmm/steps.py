@@ -6,7 +6,7 @@ transition matrix is never built.
 
 from abc import ABC, abstractmethod
 from copy import copy
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -142,21 +142,21 @@ class _EdgeStep(Step):
         # Row e names the e-th source of each state, the state itself first. A state with fewer
         # sources is filled up with forbidden moves, whose weight is minus infinity.
         rank = np.where(np.eye(self.n_states, dtype=bool), -1, ~allowed)
-        self._sources = np.argsort(rank, axis=0, kind="stable")[: (rank <= 0).sum(axis=0).max()]
-        weights = log(transmat[:, :, self._sources, np.arange(self.n_states)])
-        self._set_weights(np.ascontiguousarray(weights.transpose(1, 2, 0, 3))[..., None, :, None])
+        self.sources = np.argsort(rank, axis=0, kind="stable")[: (rank <= 0).sum(axis=0).max()]
+        weights = log(transmat[:, :, self.sources, np.arange(self.n_states)])
+        self._set_log_moves(np.ascontiguousarray(weights.transpose(1, 2, 0, 3))[..., None, :, None])
 
-    def _set_weights(self, weights: Floats) -> None:
+    def _set_log_moves(self, weights: Floats) -> None:
         #: Shape (n_layers, n_edges, n_models, 1, n_states, 1 or n_lanes).
-        self._weights = weights
+        self.log_moves = weights
         # Unpacked once, since indexing in every frame costs as much as the arithmetic.
         self._stays = list(weights[:, 0])
-        self._arrivals = [list(zip(self._sources[1:], own[1:], strict=True)) for own in weights]
+        self._arrivals = [list(zip(self.sources[1:], own[1:], strict=True)) for own in weights]
 
-    def across_lanes(self, n_lanes: int) -> Step:
+    def across_lanes(self, n_lanes: int) -> Self:
         step = copy(self)
         step.n_models = 1
-        step._set_weights(np.tile(self._weights.swapaxes(2, 5), n_lanes))
+        step._set_log_moves(np.tile(self.log_moves.swapaxes(2, 5), n_lanes))
         return step
 
     def move_layer(self, layer: int, messages: Floats) -> Floats:
@@ -180,7 +180,7 @@ class LogStep(_EdgeStep):
 
     def smooth(self, layer: int, before: Floats, after: Floats, weights: Floats) -> Moved:
         """Posteriors and move counts, from the messages on the two sides of one layer's move."""
-        n_edges = len(self._sources)
+        n_edges = len(self.sources)
         before, view = self._by_layer(layer, before), self._by_layer(layer, after)
         pairs = np.empty((n_edges, *view.shape))
         np.add(before, self._stays[layer], out=pairs[0])
@@ -195,9 +195,13 @@ class LogStep(_EdgeStep):
         posteriors *= shares[:, None]
 
         along = (by_state @ shares[:, :, None]).reshape(*pairs.shape[:4], -1).sum(axis=(2, 4))
+        return Moved(posteriors, self.count_moves(layer, along.swapaxes(0, 1)))
+
+    def count_moves(self, layer: int, along_edges: Floats) -> Floats:
+        """From counts of shape (n_models, n_edges, n_states) to a matrix for each model."""
         counts = np.zeros_like(self.transmat[:, layer])
-        counts[:, self._sources, np.arange(self.n_states)] = along.swapaxes(0, 1)
-        return Moved(posteriors, counts * (self.transmat[:, layer] > 0))
+        counts[:, self.sources, np.arange(self.n_states)] = along_edges
+        return counts * (self.transmat[:, layer] > 0)
 
 
 class MaxStep(_EdgeStep):

@@ -33,14 +33,10 @@ def sweep(step: Step, table: Floats, elapsed: int = 0) -> Floats:
     ndarray of shape (n_models, n_lanes)
         The log-scale that was taken out of the last message.
     """
-    n_models, n_states, n_frames, n_lanes = table.shape
     with np.errstate(invalid="ignore"):
-        if (
-            n_frames >= _CHUNK_FROM_FRAMES
-            and n_models * n_lanes * n_states**2 < _CHUNK_BELOW_ELEMENTS
-        ):
+        if _suits_chunks(table):
             return sweep_in_chunks(step, table)
-        if _suits_models_last(step, table.shape):
+        if suits_models_last(step, table):
             return sweep_models_last(step, table, elapsed)
         return sweep_frame_by_frame(step, table, elapsed)
 
@@ -100,10 +96,18 @@ def sweep_in_chunks(step: Step, table: Floats) -> Floats:
     return log_scale
 
 
-def _suits_models_last(step: Step, shape: tuple[int, ...]) -> bool:
-    n_models, n_states, n_frames, n_lanes = shape
+def suits_models_last(step: Step, table: Floats) -> bool:
+    """Whether a table has so many models, and so few lanes, that it pays to transpose it."""
+    n_models, n_states, n_frames, n_lanes = table.shape
     is_narrow = n_lanes < min(n_models, _NARROW_LANES) and n_frames >= _TRANSPOSE_FROM_FRAMES
-    return is_narrow and step.n_layers == 1 and n_states <= step.most_states_across_lanes
+    can_transpose = step.n_layers == 1 and n_states <= step.most_states_across_lanes
+    return is_narrow and can_transpose and not _suits_chunks(table)
+
+
+def _suits_chunks(table: Floats) -> bool:
+    n_models, n_states, n_frames, n_lanes = table.shape
+    is_thin = n_models * n_lanes * n_states**2 < _CHUNK_BELOW_ELEMENTS
+    return is_thin and n_frames >= _CHUNK_FROM_FRAMES
 
 
 def _log_transfers(step: Step, chunks: Floats) -> Floats:
