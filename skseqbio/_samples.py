@@ -3,7 +3,7 @@
 ``X[i]`` is always one whole sample: a walk, a face, patches, a sequence, or a dict of streams.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -51,6 +51,11 @@ def as_walk(sample: Any, index: int) -> NDArray[Any]:
     if walk.ndim != 3:
         raise ValueError(f"X[{index}] has shape {walk.shape}. {layout}")
     return walk
+
+
+def as_walks(X: Any) -> Iterator[NDArray[Any]]:
+    """`as_walk` of each sample in turn, so that lazy walks are not all in memory at once."""
+    return (as_walk(sample, index) for index, sample in enumerate(as_samples(X)))
 
 
 def as_face(sample: Any, index: int) -> NDArray[Any]:

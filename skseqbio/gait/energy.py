@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from skseqbio._samples import as_samples, as_walk
+from skseqbio._samples import as_walks
 from skseqbio._stateless import StatelessTransformer
 from skseqbio.gait.cycles import estimate_period
 
@@ -31,10 +31,7 @@ class GaitEnergyImage(StatelessTransformer):
         -------
         ndarray of shape (n_walks, height * width)
         """
-        images = [
-            as_walk(sample, index).mean(axis=0, dtype=np.float64)
-            for index, sample in enumerate(as_samples(X))
-        ]
+        images = [walk.mean(axis=0, dtype=np.float64) for walk in as_walks(X)]
         for index, image in enumerate(images):
             if image.shape != images[0].shape:
                 raise ValueError(
@@ -79,10 +76,9 @@ class FDEITransformer(StatelessTransformer):
         """
         if self.span not in ("cycle", "walk"):
             raise ValueError(f"span must be 'cycle' or 'walk', but is {self.span!r}.")
-        walks = (as_walk(sample, index) for index, sample in enumerate(as_samples(X)))
         return [
             difference_energy(walk, estimate_period(walk) if self.span == "cycle" else None)
-            for walk in walks
+            for walk in as_walks(X)
         ]
 
 
@@ -120,7 +116,7 @@ class MotionImages(StatelessTransformer):
         -------
         list of ndarray of shape (n_frames, height, width)
         """
-        walks = (as_walk(sample, index) for index, sample in enumerate(as_samples(X)))
         return [
-            np.abs(walk - walk.mean(axis=0, dtype=np.float32), dtype=np.float32) for walk in walks
+            np.abs(walk - walk.mean(axis=0, dtype=np.float32), dtype=np.float32)
+            for walk in as_walks(X)
         ]

@@ -9,7 +9,7 @@ import pywt
 from numpy.typing import NDArray
 from sklearn.utils import check_scalar
 
-from skseqbio._samples import as_samples, as_walk
+from skseqbio._samples import as_walks
 from skseqbio._stateless import StatelessTransformer
 
 _SUMMED_AXES = {"rows": (2,), "columns": (1,), "both": (2, 1)}
@@ -47,10 +47,9 @@ class FriezeTransformer(StatelessTransformer):
         if self.axis not in _SUMMED_AXES:
             raise ValueError(f"axis must be one of {list(_SUMMED_AXES)}, but is {self.axis!r}.")
         check_scalar(self.noise_threshold, "noise_threshold", Real, min_val=0, max_val=1)
-        walks = (as_walk(sample, index) for index, sample in enumerate(as_samples(X)))
         return [
             np.hstack([self._project(walk, axis) for axis in _SUMMED_AXES[self.axis]])
-            for walk in walks
+            for walk in as_walks(X)
         ]
 
     def _project(self, walk: NDArray[Any], axis: int) -> NDArray[np.float64]:
@@ -92,8 +91,7 @@ class WaveletApprox(StatelessTransformer):
             raise ValueError(f"level must be a number or a pair, but is {self.level!r}.")
         levels = [check_scalar(n, "level", Integral, min_val=0) for n in np.resize(self.level, 2)]
         sequences = []
-        for index, sample in enumerate(as_samples(X)):
-            walk = as_walk(sample, index)
+        for walk in as_walks(X):
             down, across = (
                 _low_pass(side, self.wavelet, level)
                 for side, level in zip(walk.shape[1:], levels, strict=True)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 from sklearn.utils import check_scalar
 
-from skseqbio._samples import as_samples, as_walk
+from skseqbio._samples import as_walks
 from skseqbio._stateless import StatelessTransformer
 
 
@@ -42,8 +42,9 @@ class WalkStraightener(StatelessTransformer):
         list of ndarray of shape (n_frames, height, width)
         """
         check_scalar(self.smoothing, "smoothing", Real, min_val=0, include_boundaries="neither")
-        walks = (as_walk(sample, index) for index, sample in enumerate(as_samples(X)))
-        return [_straighten(walk.astype(np.float32, copy=False), self.smoothing) for walk in walks]
+        return [
+            _straighten(walk.astype(np.float32, copy=False), self.smoothing) for walk in as_walks(X)
+        ]
 
 
 def _straighten(walk: NDArray[np.float32], smoothing: float) -> NDArray[np.float32]:
@@ -92,8 +93,7 @@ class BodyBand(StatelessTransformer):
                 f"A band needs 0 <= top < bottom <= 1, but top={self.top} and bottom={self.bottom}."
             )
         bands = []
-        for index, sample in enumerate(as_samples(X)):
-            walk = as_walk(sample, index)
+        for walk in as_walks(X):
             first = min(round(self.top * walk.shape[1]), walk.shape[1] - 1)
             bands.append(walk[:, first : max(round(self.bottom * walk.shape[1]), first + 1)])
         return bands

@@ -15,7 +15,7 @@ from skseqbio._samples import (
     ONLY_STREAM,
     as_samples,
     as_streams,
-    as_walk,
+    as_walks,
     split_streams,
 )
 
@@ -75,7 +75,7 @@ def as_parts(X: Any, like: Parts | None) -> list[Parts]:
     for name, given in streams.items():
         # Frames are still images where a StreamUnion that learns comes next.
         if np.ndim(given[0] if like is None else like[name]) == 3:
-            checked = [as_walk(part, index) for index, part in enumerate(given)]
+            checked = list(as_walks(given))
         else:
             widths = None if like is None else {name: layout(like)[name]}
             checked = as_streams([{name: part} for part in given], widths)[name]
