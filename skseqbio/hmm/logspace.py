@@ -23,6 +23,13 @@ def exp_relative(log_values: Floats, axis: int | tuple[int, ...]) -> Floats:
     return peak
 
 
+def softmax(log_values: Floats, axis: int) -> Floats:
+    """Overwrite ``log_values`` with their shares along ``axis``, and return those."""
+    exp_relative(log_values, axis)
+    log_values /= log_values.sum(axis=axis, keepdims=True)
+    return log_values
+
+
 def logsumexp(log_values: Floats, axis: int) -> Floats:
     """``log(sum(exp(log_values)))`` along ``axis``."""
     terms = log_values.copy()

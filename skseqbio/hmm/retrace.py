@@ -7,10 +7,10 @@ as exact, since a share that underflows belongs to a posterior that does too.
 
 import numpy as np
 
-from skseqbio.hmm.logspace import NEGLIGIBLE, exp_relative, logsumexp
+from skseqbio.hmm.logspace import NEGLIGIBLE, logsumexp, softmax
 from skseqbio.hmm.stack import Floats
 from skseqbio.hmm.steps import LogStep
-from skseqbio.hmm.sweep import sweep_frame_by_frame
+from skseqbio.hmm.sweep import models_last, sweep_frame_by_frame
 
 _TRACE = np.exp(NEGLIGIBLE)  # keeps fading posteriors from turning subnormal
 
@@ -20,28 +20,22 @@ def retrace(step: LogStep, table: Floats, weights: Floats) -> tuple[Floats, Floa
     """`smooth_both_ways` for one layer, on a copy that has the models on its last axis."""
     n_models, n_states, n_frames, n_lanes = table.shape
     lane_step = step.across_lanes(n_lanes)
-    frames = table.transpose(2, 1, 3, 0).copy().reshape(n_frames, n_states, -1)
-    sweep_frame_by_frame(lane_step, frames.swapaxes(0, 1)[None])
-    log_likelihood = logsumexp(frames[-1], axis=0)
-
-    edges = frames[:-1].take(step.sources, axis=1, mode="clip")
-    edges += lane_step.log_moves.reshape(edges.shape[1:])
-    _softmax(edges, axis=1)
-    _softmax(frames[-1], axis=0)
-    to_sources = np.eye(n_states)[:, step.sources.ravel()]
-    flows = edges.reshape(n_frames - 1, to_sources.shape[1], -1)
-    for frame in reversed(range(n_frames - 1)):
-        edges[frame] *= frames[frame + 1] + _TRACE
-        np.matmul(to_sources, flows[frame], out=frames[frame])
-
     weights = weights.transpose(1, 2, 0).reshape(n_frames, -1)
-    frames *= weights[:, None]
-    table[...] = frames.reshape(n_frames, n_states, n_lanes, n_models).transpose(3, 1, 0, 2)
+    with models_last(table) as frames:
+        sweep_frame_by_frame(lane_step, frames.swapaxes(0, 1)[None])
+        log_likelihood = logsumexp(frames[-1], axis=0)
+
+        edges = frames[:-1].take(step.sources, axis=1, mode="clip")
+        edges += lane_step.log_moves.reshape(edges.shape[1:])
+        softmax(edges, axis=1)
+        softmax(frames[-1], axis=0)
+        to_sources = np.eye(n_states)[:, step.sources.ravel()]
+        flows = edges.reshape(n_frames - 1, to_sources.shape[1], -1)
+        for frame in reversed(range(n_frames - 1)):
+            edges[frame] *= frames[frame + 1] + _TRACE
+            np.matmul(to_sources, flows[frame], out=frames[frame])
+        frames *= weights[:, None]
+
     along = np.einsum("fel,fl->el", flows, weights[1:]).reshape(-1, n_states, n_lanes, n_models)
     counts = step.count_moves(0, along.sum(axis=2).transpose(2, 0, 1))
     return log_likelihood.reshape(n_lanes, n_models).T, counts[:, None]
-
-
-def _softmax(log_values: Floats, axis: int) -> None:
-    exp_relative(log_values, axis)
-    log_values /= log_values.sum(axis=axis, keepdims=True)

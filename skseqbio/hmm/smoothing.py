@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skseqbio.hmm.logspace import exp_relative
+from skseqbio.hmm.logspace import softmax
 from skseqbio.hmm.stack import Floats
 from skseqbio.hmm.steps import LogStep, ScaledStep, Step
 from skseqbio.hmm.sweep import sweep
@@ -36,9 +36,7 @@ def smooth_both_ways(
         after = table[:, :, 1:].reshape(before.shape)
         posteriors, move_counts = _smooth(step, before, after, weights[:, 1:])
         table[:, :, 1:] = posteriors.reshape(n_models, n_joint, -1, n_lanes)
-    first = step.decode(table[:, :, 0])
-    exp_relative(first, axis=1)
-    table[:, :, 0] = first * (weights[:, 0] / first.sum(axis=1))[:, None]
+    table[:, :, 0] = softmax(step.decode(table[:, :, 0]), axis=1) * weights[:, None, 0]
     return log_likelihood, move_counts
 
 

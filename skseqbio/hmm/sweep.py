@@ -1,5 +1,7 @@
 """The one loop over time, which forward, backward and Viterbi all run."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from math import isqrt
 
 import numpy as np
@@ -57,12 +59,19 @@ def sweep_frame_by_frame(step: Step, table: Floats, elapsed: int = 0) -> Floats:
 
 def sweep_models_last(step: Step, table: Floats, elapsed: int = 0) -> Floats:
     """`sweep` for many models with few lanes each, on a copy whose last axis is long."""
-    n_models, n_states, n_frames, n_lanes = table.shape
-    transposed = table.transpose(2, 1, 3, 0).copy()
-    as_one_model = transposed.reshape(n_frames, n_states, 1, -1).transpose(2, 1, 0, 3)
-    log_scale = sweep_frame_by_frame(step.across_lanes(n_lanes), as_one_model, elapsed)
-    table[...] = transposed.transpose(3, 1, 0, 2)
+    n_models, _, _, n_lanes = table.shape
+    with models_last(table) as frames:
+        as_one_model = frames.swapaxes(0, 1)[None]
+        log_scale = sweep_frame_by_frame(step.across_lanes(n_lanes), as_one_model, elapsed)
     return log_scale.reshape(n_lanes, n_models).T
+
+
+@contextmanager
+def models_last(table: Floats) -> Iterator[Floats]:
+    """A copy of shape (n_frames, n_states, n_lanes * n_models), which is then written back."""
+    transposed = table.transpose(2, 1, 3, 0).copy()
+    yield transposed.reshape(*transposed.shape[:2], -1)
+    table[...] = transposed.transpose(3, 1, 0, 2)
 
 
 def sweep_in_chunks(step: Step, table: Floats) -> Floats:
