@@ -31,23 +31,23 @@ def make_subject(sequences: Sequence[Floats], weights: Any) -> Subject:
     Training then gives the same model for any order of the samples, and for a repeated sample
     as for a weighted one. A change of units keeps the order.
     """
-    # The first value nearly always settles the order.
-    openings = [(-len(s), min(np.inf, s.item(0))) for s in sequences]
-    repeats = Counter(openings)
-    keys = [
-        (*opening, _sortable_bytes(sequences[index]) if repeats[opening] > 1 else b"", index)
-        for index, opening in enumerate(openings)
-    ]
-    kept: list[Floats] = []
-    totals: list[float] = []
-    previous = None
-    for *key, index in sorted(keys):
-        if key != previous:
-            kept.append(sequences[index])
-            totals.append(0.0)
-        totals[-1] += weights[index]
-        previous = key
-    return Subject(kept, np.array(totals))
+    ranks = content_ranks(sequences)
+    firsts = np.unique(ranks, return_index=True)[1].tolist()
+    return Subject([sequences[index] for index in firsts], np.bincount(ranks, weights))
+
+
+def content_ranks(sequences: Sequence[Floats]) -> Ints:
+    """Number the distinct sequences from zero: the longest first, and then by their values."""
+    # The first value nearly always settles the order, and else the first few frames do.
+    keys: list[tuple[Any, ...]] = [(-len(s), min(np.inf, s.item(0))) for s in sequences]
+    for n_frames in (4, None):
+        repeats = Counter(keys)
+        keys = [
+            (*key, _sortable_bytes(sequence[:n_frames]) if repeats[key] > 1 else b"")
+            for key, sequence in zip(keys, sequences, strict=True)
+        ]
+    rank_of = {key: rank for rank, key in enumerate(sorted(set(keys)))}
+    return np.array([rank_of[key] for key in keys])
 
 
 class Panel(NamedTuple):

@@ -10,7 +10,7 @@ import numpy as np
 
 from skseqbio.hmm.batch import Layout
 from skseqbio.hmm.chain import Chain
-from skseqbio.hmm.emissions.additive import Additive
+from skseqbio.hmm.emissions.additive import Additive, Regression
 from skseqbio.hmm.emissions.diagonal import LOG_2PI
 from skseqbio.hmm.emissions.full import whiten
 from skseqbio.hmm.recursions import Smoothed
@@ -78,12 +78,13 @@ def reestimate(emission: Additive, encoded: Floats, layout: Layout, marginals: F
     uncertain = (covariance @ emission.offsets.swapaxes(1, 2)[..., None])[..., 0].swapaxes(1, 2)
 
     products = emission.structure.products
-    return emission.updated_from_sums(
+    statistics = Regression(
         together + covariance,
         rows @ (weights * residuals) - uncertain,
         products(weights * residuals, residuals) + products(emission.offsets, uncertain),
         weights.sum(axis=1),
     )
+    return emission.maximised(statistics)
 
 
 def _improve(

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, spatial, stats
 from scipy.special import logsumexp
 
-from skseqbio import HMMClassifier
+from skseqbio import FactorialHMMClassifier, HMMClassifier
 from tests.generated import make_sequences, with_gaps
 from tests.hmm.enumeration import enumerate_paths
 
@@ -254,3 +254,30 @@ def test_categorical_training_recovers_the_model_that_drew_the_symbols():
     assert refitted.symbols_.tolist() == [3, 5, 9]
     assert_allclose(refitted.emissionprob_[0, order], model.emissionprob_[0], atol=0.02)
     assert_allclose(refitted.transmat_[0, order][:, order], model.transmat_[0], atol=0.02)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        HMMClassifier(3),
+        HMMClassifier(3, emission="student", n_mix=2, covariance_type="full"),
+        HMMClassifier(3, emission="exemplar"),
+        HMMClassifier(3, emission="categorical"),
+        FactorialHMMClassifier(2, combination="linear"),
+    ],
+    ids=repr,
+)
+def test_the_statistics_of_two_parts_add_up_to_the_m_step_of_the_whole(model):
+    X, y = make_sequences(n_classes=1)
+    X = [np.round(3 * x) for x in X]
+    (models,) = model.set_params(random_state=0).fit(X, y)._models.values()
+    emission, frames = models.emission, np.concatenate(X)[None]
+    encoded = emission.encode(frames, np.ones(frames.shape[:2], dtype=bool))
+    posteriors = np.random.default_rng(0).random(emission.log_density(encoded).shape)
+
+    first = emission.statistics(encoded[:, :50], posteriors[:, :, :50])
+    second = emission.statistics(encoded[:, 50:], posteriors[:, :, 50:])
+    added = emission.maximised(list(map(np.add, first, second))).parameters()
+    for name, whole in emission.updated(encoded, posteriors).parameters().items():
+        assert_allclose(added[name], whole, atol=1e-7)
+    assert not all(np.allclose(added[name], old) for name, old in emission.parameters().items())

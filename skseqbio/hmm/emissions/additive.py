@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,16 @@ from skseqbio.hmm.emissions.elliptical import STRUCTURES, Elliptical, Guess
 from skseqbio.hmm.emissions.layer_guess import guess_layers, solve_layers
 from skseqbio.hmm.settings import Settings
 from skseqbio.hmm.stack import Floats, Ints
+
+
+class Regression(NamedTuple):
+    """Expected sums for a regression of the frames' residuals on the layers' indicators."""
+
+    #: Products of the indicators: (n_models, n_features or 1, n_rows, n_rows).
+    gram: Floats
+    first: Floats  #: products of the indicators and the residuals: (n_models, n_rows, n_features)
+    second: Floats  #: squares of the residuals, one covariance's worth a model
+    count: Floats  #: (n_models, n_features or 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,30 +59,17 @@ class Additive(Elliptical):
     def log_density(self, encoded: Floats) -> Floats:
         return self._log_joint(encoded)
 
-    def updated(self, encoded: Floats, posteriors: Floats) -> Self:
+    def statistics(self, encoded: Floats, posteriors: Floats) -> Regression:
         count, _, first, second = self.structure.moments(
             encoded, sum_over_layers(self.layers), self.covariances, posteriors, posteriors
         )
         n_rows = self.offsets.shape[1]
         uses_row = sum_over_layers(np.eye(n_rows).reshape(1, *self.layers.shape[1:3], n_rows))[0]
         gram = (uses_row.T * count.swapaxes(1, 2)[:, :, None]) @ uses_row
-        return self.updated_from_sums(
-            gram, uses_row.T @ first, second.sum(axis=1), count.sum(axis=1)
-        )
+        return Regression(gram, uses_row.T @ first, second.sum(axis=1), count.sum(axis=1))
 
-    def updated_from_sums(self, gram: Floats, first: Floats, second: Floats, count: Floats) -> Self:
-        """The M-step: a regression of the frames' residuals on the layers' indicators.
-
-        Parameters
-        ----------
-        gram : ndarray of shape (n_models, n_features or 1, n_rows, n_rows)
-            Expected products of the indicators, over the frames that show each feature.
-        first : ndarray of shape (n_models, n_rows, n_features)
-            Expected products of the indicators and the residuals.
-        second : ndarray
-            Expected squares of the residuals, one covariance's worth a model.
-        count : ndarray of shape (n_models, n_features or 1)
-        """
+    def maximised(self, statistics: Regression) -> Self:
+        gram, first, second, count = statistics
         shift = solve_layers(gram, first)
         explained = (gram @ shift.swapaxes(1, 2)[..., None])[..., 0].swapaxes(1, 2)
         products = self.structure.products

@@ -60,18 +60,29 @@ class Emission(Stack, ABC):
 
     @abstractmethod
     def encode(self, frames: Floats, present: Bools) -> NDArray[Any]:
-        """The frames as `log_density` and `updated` read them, with the same two leading axes."""
+        """The frames as `log_density` and `statistics` read them, with the same leading axes."""
 
     @abstractmethod
     def log_density(self, encoded: NDArray[Any]) -> Floats:
         """Shape (n_models, n_states, n_slots); zero where a slot is empty or wholly missing."""
 
     @abstractmethod
+    def statistics(self, encoded: NDArray[Any], posteriors: Floats) -> Any:
+        """Sums over the frames, given weighted posteriors shaped as the result of `log_density`.
+
+        The result is a tuple of arrays. Those of two sets of frames add up to that of their union.
+        """
+
+    @abstractmethod
+    def maximised(self, statistics: Any) -> Self:
+        """The M-step: the emission that best explains these `statistics`."""
+
     def updated(self, encoded: NDArray[Any], posteriors: Floats) -> Self:
-        """Re-estimate from weighted posteriors, shaped as the result of `log_density`."""
+        """Re-estimate from weighted posteriors."""
+        return self.maximised(self.statistics(encoded, posteriors))
 
     def log_prior(self) -> Floats | float:
-        """The penalty that `updated` maximises along with the likelihood, for each model."""
+        """The penalty that `maximised` weighs along with the likelihood, for each model."""
         return 0.0
 
     @abstractmethod

@@ -83,7 +83,7 @@ class Categorical(Emission):
             table += np.take_along_axis(self._log_lookup[:, :, feature], codes, axis=2)
         return table
 
-    def updated(self, encoded: Ints, posteriors: Floats) -> Self:
+    def statistics(self, encoded: Ints, posteriors: Floats) -> tuple[Floats]:
         n_models, n_states, n_features, n_symbols = self.probabilities.shape
         rows = np.arange(n_models * n_states).reshape(n_models, n_states, 1) * (n_symbols + 1)
         counts = np.empty_like(self.probabilities)
@@ -91,7 +91,10 @@ class Categorical(Emission):
             cells = (rows + encoded[:, None, :, feature]).ravel()
             tally = np.bincount(cells, posteriors.ravel(), rows.size * (n_symbols + 1))
             counts[:, :, feature] = tally.reshape(n_models, n_states, -1)[:, :, :-1]
-        counts += 1 / n_symbols
+        return (counts,)
+
+    def maximised(self, statistics: tuple[Floats]) -> Self:
+        counts = statistics[0] + 1 / len(self.symbols)
         return replace(self, probabilities=counts / counts.sum(axis=3, keepdims=True))
 
     def log_prior(self) -> Floats:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,14 @@ from skseqbio.hmm.stack import Bools, Floats, Ints
 
 _LEAST_DISTANCE = 1e-9  # a higher rate would magnify the rounding of the cosine
 _NO_DENSITY = "emission='exemplar' is a distance, not a density over frames, so it has no {}."
+
+
+class Clusters(NamedTuple):
+    """Sums over each state's frames, of shape (n_models, n_states, n_features or 1)."""
+
+    counts: Floats
+    directions: Floats  #: of the unit vectors
+    sums: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +66,7 @@ class Exemplar(Emission):
         _, members = _first_members(
             encoded, layout, settings, np.random.default_rng([settings.seed, 0])
         )
-        _, counts, distances = _cluster_statistics(encoded, members, 0.0)
+        _, counts, distances = _describe_clusters(_sum_clusters(encoded, members), 0.0)
         totals = zip(summaries, distances.sum(axis=1), _freedom(counts), strict=True)
         return [Summary(summary.moments, Scatter(*own)) for summary, *own in totals]
 
@@ -90,8 +98,11 @@ class Exemplar(Emission):
     def log_density(self, encoded: Floats) -> Floats:
         return project(self._coefficients, encoded[:, :, :-1])
 
-    def updated(self, encoded: Floats, posteriors: Floats) -> Self:
-        exemplars, counts, distances = _cluster_statistics(encoded, posteriors, self.exemplars)
+    def statistics(self, encoded: Floats, posteriors: Floats) -> Clusters:
+        return _sum_clusters(encoded, posteriors)
+
+    def maximised(self, statistics: Clusters) -> Self:
+        exemplars, counts, distances = _describe_clusters(statistics, self.exemplars)
         # Half the squared distance between unit vectors is the cosine distance.
         reference = self.shared.total / 2
         typical = ratio(distances.sum(axis=1), _freedom(counts), reference)[:, None]
@@ -142,12 +153,16 @@ def _first_members(
     return states, one_hot(states, settings.n_states) * layout.weights[:, None]
 
 
-def _cluster_statistics(
-    encoded: Floats, members: Floats, otherwise: Floats | float
+def _sum_clusters(encoded: Floats, members: Floats) -> Clusters:
+    directions, counts = np.split(members @ encoded[:, :, :-1], [-1], axis=2)
+    return Clusters(counts, directions, (members * encoded[:, None, :, -1]) @ encoded[:, :, :-2])
+
+
+def _describe_clusters(
+    clusters: Clusters, otherwise: Floats | float
 ) -> tuple[Floats, Floats, Floats]:
     """Each state's mean frame, number of frames, and sum of distances to that mean."""
-    directions, counts = np.split(members @ encoded[:, :, :-1], [-1], axis=2)
-    sums = (members * encoded[:, None, :, -1]) @ encoded[:, :, :-2]
+    counts, directions, sums = clusters
     exemplars = ratio(sums, counts, otherwise)
     counts = counts[:, :, 0]
     return exemplars, counts, np.maximum(counts - (directions * _unit(exemplars)).sum(axis=2), 0)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,16 @@ from skseqbio.hmm.settings import Settings
 from skseqbio.hmm.stack import Floats, Ints
 
 
+class MixtureMoments(NamedTuple):
+    """The fields of `Moments`, and how often each state used each of its components."""
+
+    weight: Floats
+    mass: Floats
+    first: Floats
+    second: Floats
+    visits: Floats  #: (n_models, n_states, n_mix); zero if there is no choice of component
+
+
 @dataclass(frozen=True, eq=False)
 class Gaussian(Elliptical):
     """Component ``c`` of state ``k`` is row ``k * n_mix + c`` of the means and covariances."""
@@ -33,20 +43,22 @@ class Gaussian(Elliptical):
             return components
         return logsumexp(self._mixed(components), axis=2)
 
-    def updated(self, encoded: Floats, posteriors: Floats) -> Self:
-        weights = self.weights
+    def statistics(self, encoded: Floats, posteriors: Floats) -> MixtureMoments:
+        visits = np.zeros_like(self.weights)
         if self.settings.n_mix > 1:
             shares = self._mixed(self._log_components(encoded))
             exp_relative(shares, axis=2)
             shares *= (posteriors / shares.sum(axis=2))[:, :, None]
-            counts = shares.sum(axis=3) + 1 / self.settings.n_mix
-            weights = counts / counts.sum(axis=2, keepdims=True)
+            visits = shares.sum(axis=3)
             posteriors = shares.reshape(*self.offsets.shape[:2], -1)
+        pulls = self._pulls(encoded, posteriors)
+        moments = self.structure.moments(encoded, self.offsets, self.covariances, posteriors, pulls)
+        return MixtureMoments(*moments, visits)
 
-        structure, pulls = self.structure, self._pulls(encoded, posteriors)
-        count, mass, first, second = structure.moments(
-            encoded, self.offsets, self.covariances, posteriors, pulls
-        )
+    def maximised(self, statistics: MixtureMoments) -> Self:
+        structure, (count, mass, first, second, visits) = self.structure, statistics
+        visits = visits + 1 / self.settings.n_mix
+        weights = visits / visits.sum(axis=2, keepdims=True)
         shift = ratio(first, mass)
         gain = structure.products((mass * shift)[:, :, None], shift[:, :, None])
         if structure.is_tied:
