@@ -33,8 +33,24 @@ def unpacked(name: str) -> Path:
 
 def sequence_split(name: str) -> tuple[list, np.ndarray, list, np.ndarray]:
     """``X_train, y_train, X_test, y_test`` of a set of plain sequences, as published."""
+    if name == "signers":
+        return _signers()
     with np.load(data_file(f"{name}.npz")) as arrays:
         sequences = np.split(arrays["frames"], np.cumsum(arrays["lengths"])[:-1])
         labels, is_train = arrays["labels"], arrays["is_train"]
     train, test = np.flatnonzero(is_train), np.flatnonzero(~is_train)
     return [sequences[i] for i in train], labels[train], [sequences[i] for i in test], labels[test]
+
+
+def _signers() -> tuple[list, np.ndarray, list, np.ndarray]:
+    """SVC2004's genuine signatures: five of each signer for training, and fifteen as probes."""
+    folder = unpacked("svc2004")
+
+    def part(numbers):
+        pairs = [(signer, number) for signer in range(1, 21) for number in numbers]
+        tables = [np.loadtxt(folder / f"U{u}/U{u}S{n}.TXT", skiprows=1) for u, n in pairs]
+        # The pen's steps and its last four columns. The clock would identify the recording.
+        X = [np.c_[np.diff(table[:, :2], axis=0), table[1:, 3:]] for table in tables]
+        return X, np.array([signer for signer, _ in pairs])
+
+    return *part(range(1, 6)), *part(range(6, 21))

@@ -8,6 +8,7 @@ import numpy as np
 
 from benchmarks.speed import make_work, our_fitter
 from benchmarks.timing import blas, one_thread, rounds, seconds
+from skseqbio import HMMClassifier, SharedHMMClassifier
 
 
 def workers():
@@ -25,24 +26,24 @@ def workers():
 
 
 def ten_thousand_people():
-    """Peak memory that fitting and scoring allocate, which leaves out the data."""
+    """Both classifiers with their defaults. The peak is what fitting allocates, beside the data."""
     work = make_work(10_000, 4, (30, 30), 64, 1000)
-    fit = our_fitter(work)
-    start = time.perf_counter()
-    model = fit()
-    fitted = time.perf_counter()
-    model.log_likelihood(work.probes)
-    scored = time.perf_counter()
+    X = [sequence for own in work.classes for sequence in own]
+    for kind in (SharedHMMClassifier, HMMClassifier):
+        start = time.perf_counter()
+        model = kind(random_state=0).fit(X, np.arange(40_000) // 4)
+        fitted = time.perf_counter()
+        accuracy = model.score(work.probes, np.arange(1000))
+        scored = time.perf_counter()
 
-    tracemalloc.start()
-    scores = fit().decision_function(work.probes)
-    peak = tracemalloc.get_traced_memory()[1] - scores.nbytes
-    tracemalloc.stop()
-    accuracy = np.mean(scores.argmax(axis=1) == np.arange(1000))
-    print(
-        f"10,000 people: fit {fitted - start:.0f} s, score 1,000 probes {scored - fitted:.0f} s, "
-        f"{peak / 1e6:.0f} MB above the data and the result, {accuracy:.1%} named rightly"
-    )
+        tracemalloc.start()
+        model.fit(X, np.arange(40_000) // 4)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        print(
+            f"10,000 people, {kind.__name__}: fit {fitted - start:.0f} s in {peak / 1e6:.0f} MB, "
+            f"1,000 probes {scored - fitted:.2f} s, {accuracy:.1%} named rightly"
+        )
 
 
 def growth():

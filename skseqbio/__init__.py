@@ -7,8 +7,10 @@ if TYPE_CHECKING:
     from skseqbio.classifiers import (
         FactorialHMMClassifier,
         HMMClassifier,
+        HMMSupervector,
         LikelihoodEmbedding,
         ParallelHMMClassifier,
+        SharedHMMClassifier,
     )
     from skseqbio.compose import FrameWise, StreamUnion
     from skseqbio.face import (
@@ -33,7 +35,7 @@ if TYPE_CHECKING:
     from skseqbio.gallery import Gallery
     from skseqbio.recipes import make_face_pipeline, make_gait_pipeline
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 
 __all__ = [
     "BodyBand",
@@ -45,6 +47,7 @@ __all__ = [
     "GaitEnergyImage",
     "Gallery",
     "HMMClassifier",
+    "HMMSupervector",
     "LikelihoodEmbedding",
     "MotionImages",
     "ParallelHMMClassifier",
@@ -53,6 +56,7 @@ __all__ = [
     "PatchPixels",
     "RasterScan",
     "SaliencyScanpath",
+    "SharedHMMClassifier",
     "SilhouetteCleaner",
     "StreamUnion",
     "WalkStraightener",

@@ -3,7 +3,8 @@
 ``X[i]`` is always one whole sample: a walk, a face, patches, a sequence, or a dict of streams.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -133,15 +134,18 @@ def merge_streams(streams: Mapping[str, list[Any]]) -> list[Any]:
     return [dict(zip(streams, parts, strict=True)) for parts in zip(*streams.values(), strict=True)]
 
 
-def as_streams(X: Any, widths: Mapping[str, int] | None = None) -> Streams:
+def as_streams(
+    X: Any, widths: Mapping[str, int] | None = None, *, keep_float32: bool = False
+) -> Streams:
     """Read ``X`` as named streams of float64 sequences, in which NaN means missing.
 
     ``widths`` gives each stream's number of features, once an estimator is fitted.
+    ``keep_float32`` saves a copy, for a caller that converts a few samples at a time.
     """
     if is_table(X):
         X = check_array(X, dtype=np.float64, ensure_all_finite=False)
     return {
-        name: _as_sequences(parts, name, None if widths is None else widths[name])
+        name: _as_sequences(parts, name, None if widths is None else widths[name], keep_float32)
         for name, parts in split_streams(as_samples(X), widths).items()
     }
 
@@ -177,7 +181,8 @@ def check_equal_lengths(streams: Streams) -> None:
             lengths = {name: len(part) for name, part in zip(streams, parts, strict=True)}
             raise ValueError(
                 f"The streams of X[{index}] differ in length: {lengths}. "
-                "Only ParallelHMMClassifier fuses streams of different lengths."
+                "They are read side by side. ParallelHMMClassifier fuses streams of different "
+                "lengths, as does SharedHMMClassifier if they differ in training too."
             )
 
 
@@ -186,7 +191,19 @@ def concatenate_streams(streams: Streams) -> Sequences:
     if len(streams) == 1:
         return next(iter(streams.values()))
     check_equal_lengths(streams)
-    return [np.hstack(parts) for parts in zip(*streams.values(), strict=True)]
+    samples, width = list(zip(*streams.values(), strict=True)), sum(stream_widths(streams).values())
+    joined = allocate_together([(len(parts[0]), width) for parts in samples], np.float64)
+    return [np.concatenate(parts, 1, out) for parts, out in zip(samples, joined, strict=True)]
+
+
+def allocate_together(shapes: Sequence[tuple[int, ...]], dtype: Any) -> list[NDArray[Any]]:
+    """Empty arrays cut from one allocation.
+
+    The system maps a large one in huge pages, several times as fast as many small ones.
+    """
+    ends = np.cumsum([prod(shape) for shape in shapes])
+    parts = np.split(np.empty(ends[-1], dtype), ends[:-1])
+    return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
 
 
 def check_one_label_each(n_samples: int, n_labels: int, first_shape: tuple[int, ...]) -> None:
@@ -209,17 +226,21 @@ def _describe(names: list[str]) -> str:
     return "a plain sequence" if names == [ONLY_STREAM] else f"a dict of the streams {names}"
 
 
-def _as_sequences(samples: list[Any], stream: str, fitted_width: int | None) -> Sequences:
+def _as_sequences(
+    samples: list[Any], stream: str, fitted_width: int | None, keep_float32: bool
+) -> Sequences:
     sequences: Sequences = []
     for index, sample in enumerate(samples):
         name = sample_name(index, stream)
-        sequence = _as_array(sample, name, _SEQUENCE_LAYOUT).astype(np.float64, copy=False)
+        sequence = _as_array(sample, name, _SEQUENCE_LAYOUT)
+        if not (keep_float32 and sequence.dtype == np.float32):
+            sequence = sequence.astype(np.float64, copy=False)
         if sequence.ndim == 1:
             sequence = sequence[:, None]
         if sequence.ndim != 2:
             advice = " Turn images into features first." if sequence.ndim > 2 else ""
             raise ValueError(f"{name} has shape {sequence.shape}. {_SEQUENCE_LAYOUT}{advice}")
-        if (np.abs(sequence) > _LARGEST_VALUE).any():
+        if float(np.fmax.reduce(np.abs(sequence), axis=None)) > _LARGEST_VALUE:
             raise ValueError(
                 f"{name} contains infinity or a value beyond ±{_LARGEST_VALUE:g}. "
                 "Use NaN for a missing value."

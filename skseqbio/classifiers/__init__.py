@@ -1,13 +1,18 @@
-"""Classifiers with one hidden Markov model for each class."""
+"""Classifiers of sequences: with one hidden Markov model for all classes, or one for each."""
 
 from skseqbio.classifiers.embedding import LikelihoodEmbedding
 from skseqbio.classifiers.factorial import FactorialHMMClassifier
 from skseqbio.classifiers.parallel import ParallelHMMClassifier
 from skseqbio.classifiers.plain import HMMClassifier
+from skseqbio.classifiers.shared import Explanation, SharedHMMClassifier
+from skseqbio.classifiers.supervector import HMMSupervector
 
 __all__ = [
+    "Explanation",
     "FactorialHMMClassifier",
     "HMMClassifier",
+    "HMMSupervector",
     "LikelihoodEmbedding",
     "ParallelHMMClassifier",
+    "SharedHMMClassifier",
 ]

@@ -7,15 +7,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_softmax
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags, check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils import check_random_state
 
 from skseqbio import _samples
 from skseqbio._samples import ONLY_STREAM, Streams
+from skseqbio.classifiers.inputs import SequenceEstimator
 from skseqbio.classifiers.parameters import check_stream_weights, class_log_prior, make_settings
-from skseqbio.classifiers.targets import check_labels, check_weights, group_indices
+from skseqbio.classifiers.targets import check_weights, group_indices
 from skseqbio.hmm.batch import make_subject
 from skseqbio.hmm.emissions import family_of
 from skseqbio.hmm.folds import score_left_out
@@ -26,7 +26,7 @@ from skseqbio.hmm.stack import Bools, Floats, Ints
 from skseqbio.hmm.training import train
 
 
-class BaseHMMClassifier(ClassifierMixin, BaseEstimator):
+class BaseHMMClassifier(ClassifierMixin, SequenceEstimator):
     """One set of models for each stream, and a rule that turns their scores into a decision."""
 
     class_prior: Any
@@ -51,8 +51,6 @@ class BaseHMMClassifier(ClassifierMixin, BaseEstimator):
         -------
         self
         """
-        for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
-            delattr(self, name)
         streams, labels = self._read_training_data(X, y)
         weights = check_weights(sample_weight, len(labels))
         kept = np.flatnonzero(weights)
@@ -148,12 +146,6 @@ class BaseHMMClassifier(ClassifierMixin, BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "classes_")
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.three_d_array = True
-        tags.input_tags.allow_nan = True
-        return tags
-
     # What a classifier may change.
 
     @property
@@ -185,25 +177,11 @@ class BaseHMMClassifier(ClassifierMixin, BaseEstimator):
     # What they all share.
 
     def _read_training_data(self, X: Any, y: Any) -> tuple[Streams, NDArray[Any]]:
-        X = X if _samples.is_table(X) else _samples.as_samples(X)
-        streams = _samples.as_streams(X)
-        labels = check_labels(y)
-        sequences = next(iter(streams.values()))
-        shape = np.asarray(X).shape[1:] if _samples.is_table(X) else sequences[0].shape
-        _samples.check_one_label_each(len(sequences), len(labels), shape)
-        if _samples.is_table(X) or _samples.is_nested_table(X):
-            validate_data(self, X, skip_check_array=True)
-        self._columns = _samples.check_columns(_samples.as_samples(X))
-        self._widths = _samples.stream_widths(streams)
+        streams, labels = self._read_labelled(X, y)
         return self._arrange(streams), labels
 
     def _read_probes(self, X: Any) -> Streams:
-        check_is_fitted(self)
-        if _samples.is_table(X) and hasattr(self, "n_features_in_"):
-            X = validate_data(self, X, reset=False, ensure_all_finite=False)
-        X = X if _samples.is_table(X) else _samples.as_samples(X)
-        streams = self._arrange(_samples.as_streams(X, self._widths))
-        _samples.check_columns(_samples.as_samples(X), self._columns)
+        streams = self._arrange(self._read_as_fitted(X))
         _check_readable(streams, {name: models.settings for name, models in self._models.items()})
         return streams
 

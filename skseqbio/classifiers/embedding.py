@@ -55,7 +55,10 @@ class LikelihoodEmbedding(TransformerMixin, BaseEstimator):
         check_scalar(self.cv, "cv", Integral, min_val=2)
         estimator = HMMClassifier() if self.estimator is None else clone(self.estimator)
         if not isinstance(estimator, BaseHMMClassifier):
-            raise TypeError(f"estimator must be an HMM classifier of skseqbio, but is {estimator}.")
+            raise TypeError(
+                f"estimator must be an HMM classifier with a model for each class, but is "
+                f"{estimator}. For the vectors of a shared model, use HMMSupervector."
+            )
         if self.random_state is not None:
             estimator.set_params(random_state=self.random_state)
         self.estimator_ = estimator.fit(X, y)

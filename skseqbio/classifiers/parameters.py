@@ -43,13 +43,13 @@ def make_settings(parameters: Mapping[str, Any], seed: int) -> Settings:
     given = {name: parameters[name] for name in MODEL_PARAMETERS}
     for name in ("n_states", "n_mix", "max_iter", "n_init"):
         given[name] = int(check_scalar(given[name], name, Integral, min_val=1))
-    given["dof"] = _check_number(given["dof"], "dof", np.inf, "neither")
+    given["dof"] = check_number(given["dof"], "dof", np.inf, "neither")
     floor = given["variance_floor"]
     given["variance_floor"] = (
-        None if floor == "auto" else _check_number(floor, "variance_floor", np.inf, "neither")
+        None if floor == "auto" else check_number(floor, "variance_floor", np.inf, "neither")
     )
-    given["tol"] = _check_number(given["tol"], "tol", np.inf, "both")
-    given["covariance_pooling"] = _check_number(
+    given["tol"] = check_number(given["tol"], "tol", np.inf, "both")
+    given["covariance_pooling"] = check_number(
         given["covariance_pooling"], "covariance_pooling", 1, "both"
     )
     check_choice(given["emission"], "emission", FAMILIES)
@@ -124,7 +124,7 @@ def class_log_prior(prior: Any, classes: NDArray[Any], counts: NDArray[Any]) -> 
     return np.log(values / values.sum())
 
 
-def _check_number(value: Any, name: str, largest: float, boundaries: str) -> float:
+def check_number(value: Any, name: str, largest: float, boundaries: str) -> float:
     check_scalar(value, name, Real, min_val=0, max_val=largest, include_boundaries=boundaries)
     if np.isnan(value):
         raise ValueError(f"{name} must be a number, but is NaN.")

@@ -33,7 +33,7 @@ def make_subject(sequences: Sequence[Floats], weights: Any) -> Subject:
     """
     ranks = content_ranks(sequences)
     firsts = np.unique(ranks, return_index=True)[1].tolist()
-    return Subject([sequences[index] for index in firsts], np.bincount(ranks, weights))
+    return Subject([sequences[index] for index in firsts], 1.0 * np.bincount(ranks, weights))
 
 
 def content_ranks(sequences: Sequence[Floats]) -> Ints:
@@ -170,5 +170,5 @@ def _cut_panels(lengths: Ints) -> tuple[Panel, ...]:
 
 def _sortable_bytes(sequence: Floats) -> bytes:
     """Bytes that compare as the values do, with NaN last."""
-    bits = (np.fmin(sequence, np.inf) + 0.0).view(np.int64)
+    bits = (np.fmin(sequence, np.inf, dtype=np.float64) + 0.0).view(np.int64)
     return np.where(bits < 0, ~bits, bits ^ np.int64(-(2**63))).astype(">i8").tobytes()

@@ -7,6 +7,7 @@ from skseqbio.hmm.stack import Floats
 #: A term this far below the largest of its sum is lost in rounding. Raising lower exponents to it
 #: keeps `exp` and later products clear of subnormal numbers, which are many times slower.
 NEGLIGIBLE = -200.0
+_NEGLIGIBLE_IN_FLOAT32 = -40.0
 
 
 def log(probabilities: Floats) -> Floats:
@@ -19,7 +20,8 @@ def exp_relative(log_values: Floats, axis: int | tuple[int, ...]) -> Floats:
     """Overwrite ``log_values`` with ``exp(log_values - peak)``; return the peak along ``axis``."""
     peak = log_values.max(axis=axis, keepdims=True)
     log_values -= peak if peak.min() > -np.inf else np.nan_to_num(peak)
-    np.exp(log_values.clip(NEGLIGIBLE, 0, out=log_values), out=log_values)
+    least = NEGLIGIBLE if log_values.itemsize == 8 else _NEGLIGIBLE_IN_FLOAT32
+    np.exp(log_values.clip(least, 0, out=log_values), out=log_values)
     return peak
 
 

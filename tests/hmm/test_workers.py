@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 
-from skseqbio import HMMClassifier
+from skseqbio import HMMClassifier, SharedHMMClassifier
 from skseqbio.hmm import scoring, training, workers
 from tests.generated import CLASSIFIERS, as_two_streams, make_sequences
 
@@ -39,6 +39,17 @@ def test_two_jobs_give_the_result_of_one(kind, monkeypatch, tasks):
     assert_allclose(model.log_likelihood(as_two_streams(X)), expected, rtol=1e-9)
 
 
+@pytest.mark.parametrize("backend", ["loky", "threading"])
+def test_two_jobs_share_out_a_shared_models_samples(backend, monkeypatch):
+    model = SharedHMMClassifier(3, random_state=0)
+    expected = model.fit(X, y).predict_proba(X)
+    monkeypatch.setattr(workers, "_WORTH_WORKERS", 0)
+    with joblib.parallel_config(backend=backend):
+        model.set_params(n_jobs=2).fit(X, y)
+        assert [len(block) for block in model._vector_blocks(model._read_probes(X))] == [16, 16]
+        assert_allclose(model.predict_proba(X), expected, rtol=1e-9)
+
+
 def test_small_work_starts_no_workers(tasks):
     HMMClassifier(3, n_jobs=2).fit(X, y)
     assert [n_workers for _, n_workers in tasks] == [1]
@@ -55,7 +66,8 @@ def test_little_working_memory_gives_smaller_blocks_and_the_same_result(tasks, a
 
 
 def test_a_worker_imports_neither_scikit_learn_nor_scikit_image():
-    code = "import sys, skseqbio.hmm.training; print({'sklearn', 'skimage'} & set(sys.modules))"
+    modules = "skseqbio.hmm.supervector.learning, skseqbio.hmm.supervector.vectors"
+    code = f"import sys, {modules}; print({{'sklearn', 'skimage'}} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
@@ -65,6 +77,9 @@ def test_a_dask_cluster_gives_the_local_result(tasks):
     expected = clone(model).fit(X, y).log_likelihood(X)
     expected_search = clone(search).fit(X, y).cv_results_["mean_test_score"]
 
+    shared = SharedHMMClassifier(3, random_state=0)
+    expected_shared = shared.fit(X, y).predict_proba(X)
+
     options = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": None}
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **options) as cluster,
@@ -73,12 +88,13 @@ def test_a_dask_cluster_gives_the_local_result(tasks):
     ):
         with get_task_stream() as ran:
             found = model.set_params(n_jobs=-1).fit(X, y).log_likelihood(X)
-        calls, _ = tasks[-1]
+            calls, _ = tasks[-1]
+            found_shared = shared.set_params(n_jobs=-1).fit(X, y).predict_proba(X)
         found_search = search.set_params(n_jobs=-1).fit(X, y).cv_results_["mean_test_score"]
 
-    assert {"train_block", "_score_here"} <= {
-        name for task in ran.data for name in ("train_block", "_score_here") if name in task["key"]
-    }
+    for name in ("train_block", "_score_here", "_learn_reader", "_vectors"):
+        assert any(name in task["key"] for task in ran.data)
+    assert_allclose(found_shared, expected_shared, rtol=1e-9)
     assert_allclose(found, expected, rtol=1e-9)
     assert_allclose(found_search, expected_search)
     # No sequence travels twice, so each task holds only its own subjects'.

@@ -24,7 +24,7 @@ class Regression(NamedTuple):
     gram: Floats
     first: Floats  #: products of the indicators and the residuals: (n_models, n_rows, n_features)
     second: Floats  #: squares of the residuals, one covariance's worth a model
-    count: Floats  #: (n_models, n_features or 1)
+    weight: Floats  #: (n_models, n_features or 1)
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -26,6 +26,10 @@ class Emission(Stack, ABC):
 
     #: Whether re-estimation follows the Viterbi path, not the posteriors.
     follows_best_path: ClassVar[bool] = False
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Cached coefficients are closures, which cannot be pickled, and are quick to make again.
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @classmethod
     def objection(cls, sequence: Floats, settings: Settings) -> str | None:
@@ -105,6 +109,7 @@ class Emission(Stack, ABC):
 def project(coefficients: Floats, encoded: Floats) -> Floats:
     """(n_models, n_rows, width) times (n_models or 1, n_slots, width), slots last."""
     n_models, n_rows, width = coefficients.shape
+    coefficients = coefficients.astype(encoded.dtype, copy=False)
     if len(encoded) == 1:
         return (coefficients.reshape(-1, width) @ encoded[0].T).reshape(n_models, n_rows, -1)
     return coefficients @ encoded.swapaxes(1, 2)

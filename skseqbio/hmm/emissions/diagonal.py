@@ -46,8 +46,8 @@ class Diagonal:
         width = frames.shape[2]
         missing = np.isnan(frames)
         has_gaps = missing.any()
-        encoded = np.empty((len(frames), (3 if has_gaps else 2) * width + 1, frames.shape[1]))
-        encoded = encoded.swapaxes(1, 2)  # slots last in memory, as in the frames
+        shape = (len(frames), (3 if has_gaps else 2) * width + 1, frames.shape[1])
+        encoded = np.empty(shape, frames.dtype).swapaxes(1, 2)  # slots last, as in the frames
         deviations = encoded[:, :, width : 2 * width]
         np.subtract(frames, origin[:, None], out=deviations)
         if has_gaps:

@@ -1,0 +1,55 @@
+"""How the estimators of sequences read ``X``, and what they remember of its layout."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from skseqbio import _samples
+from skseqbio._samples import Streams
+from skseqbio.classifiers.targets import check_labels
+
+
+class SequenceEstimator(BaseEstimator):
+    """Base of estimators that take sequences, streams, or a table with one series a row."""
+
+    _keeps_float32 = False
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _read_for_fit(self, X: Any) -> Streams:
+        """Forget the last fit, and learn the layout of these samples."""
+        for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
+            delattr(self, name)
+        X = X if _samples.is_table(X) else _samples.as_samples(X)
+        streams = _samples.as_streams(X, keep_float32=self._keeps_float32)
+        if _samples.is_table(X) or _samples.is_nested_table(X):
+            validate_data(self, X, skip_check_array=True)
+        self._columns = _samples.check_columns(_samples.as_samples(X))
+        self._widths = _samples.stream_widths(streams)
+        return streams
+
+    def _read_labelled(self, X: Any, y: Any) -> tuple[Streams, NDArray[Any]]:
+        """`_read_for_fit`, with one label for each sample."""
+        streams, labels = self._read_for_fit(X), check_labels(y)
+        sequences = next(iter(streams.values()))
+        shape = np.asarray(X).shape[1:] if _samples.is_table(X) else sequences[0].shape
+        _samples.check_one_label_each(len(sequences), len(labels), shape)
+        return streams, labels
+
+    def _read_as_fitted(self, X: Any) -> Streams:
+        """Samples that must have the layout of those in the fit."""
+        check_is_fitted(self)
+        if _samples.is_table(X) and hasattr(self, "n_features_in_"):
+            X = validate_data(self, X, reset=False, ensure_all_finite=False)
+        X = X if _samples.is_table(X) else _samples.as_samples(X)
+        streams = _samples.as_streams(X, self._widths, keep_float32=self._keeps_float32)
+        _samples.check_columns(_samples.as_samples(X), self._columns)
+        return streams

@@ -1,0 +1,189 @@
+"""Sequences as vectors, through hidden Markov models that all samples share."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import check_random_state, check_scalar
+from tqdm.auto import tqdm
+
+from skseqbio._samples import Sequences, Streams, concatenate_streams
+from skseqbio.classifiers.inputs import SequenceEstimator
+from skseqbio.classifiers.targets import check_weights
+from skseqbio.hmm.batch import make_subject
+from skseqbio.hmm.stack import Floats
+from skseqbio.hmm.supervector.learning import Design, learn_readers
+from skseqbio.hmm.supervector.reader import Reader
+from skseqbio.hmm.supervector.vectors import Work, vector_blocks, vector_width
+
+#: For each set of streams that run frame by frame together, the samples' joined sequences.
+Joined = dict[tuple[str, ...], Sequences]
+
+
+class BaseSharedHMM(SequenceEstimator):
+    """Learning the shared models, and reading samples with them."""
+
+    n_states: int
+    n_views: int
+    transitions: bool
+    random_state: Any
+    n_jobs: int | None
+    verbose: int
+    _readers: dict[tuple[str, ...], list[Reader]]
+    _keeps_float32 = True
+
+    def _learn(self, streams: Streams, weights: Floats) -> Joined:
+        """Train the models. Returns the samples as the models read them."""
+        design = Design(
+            int(check_scalar(self.n_states, "n_states", Integral, min_val=1)),
+            int(check_scalar(self.n_views, "n_views", Integral, min_val=0)),
+            bool(check_scalar(self.transitions, "transitions", (bool, np.bool_))),
+            int(check_random_state(self.random_state).randint(2**31 - 1)),
+        )
+        kept = np.flatnonzero(weights)
+        names_by_lengths = defaultdict(list)
+        for name, sequences in streams.items():
+            names_by_lengths[tuple(len(sequences[index]) for index in kept)].append(name)
+        streams = {name: [sequences[i] for i in kept] for name, sequences in streams.items()}
+        joined = _join(streams, list(map(tuple, names_by_lengths.values())))
+        readers = {}
+        for names, sequences in joined.items():
+            samples, widths = (
+                make_subject(sequences, weights[kept]),
+                [self._widths[n] for n in names],
+            )
+            readers[names] = learn_readers(samples, widths, design, self.n_jobs)
+        self._readers = readers
+        return joined
+
+    def _join_as_fitted(self, streams: Streams) -> Joined:
+        return _join(streams, list(self._readers))
+
+    @property
+    def _n_features_out(self) -> int:
+        return sum(map(vector_width, self._readers.values()))
+
+    def _vector_blocks(self, joined: Joined) -> Iterator[Floats]:
+        work: Work = [(self._readers[names], sequences) for names, sequences in joined.items()]
+        total = len(work[0][1])
+        with tqdm(desc="Reading", total=total, unit="sample", disable=not self.verbose) as progress:
+            for block in vector_blocks(work, self.n_jobs):
+                yield block
+                progress.update(len(block))
+
+
+class HMMSupervector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseSharedHMM):
+    """Describe each sequence by how it departs from hidden Markov models of all sequences.
+
+    A sequence is seen at several time scales, each time with its first three differences. Each
+    such view has one HMM, trained without labels. A sample's vector holds, for every state of
+    every view, how much of the sample the state explains, and how the mean and the variance of
+    those frames differ from the state's own. It suits any scikit-learn estimator, and does not
+    depend on the other samples that are transformed with it.
+
+    Parameters
+    ----------
+    n_states : int, default=20
+        Hidden states in each view's model.
+    n_views : int, default=8
+        Time scales, from one frame to a fifth of the median length. Every other view has the time
+        as a feature. A view holds up to 12 channels, and with very many channels there are more
+        views. 0 reads the frames as they are, with one model: choose it where they are features
+        already, and their order means little.
+    transitions : bool, default=True
+        Whether a frame's state depends on its neighbours', by forward-backward. Without, the model
+        is a Gaussian mixture, which is quicker.
+    random_state : int or RandomState, optional
+        Seeds the frames that train the models, and their first states.
+    n_jobs : int, optional
+        joblib workers, which share out the samples. Small jobs run without them.
+    verbose : int, default=0
+        Show a progress bar.
+
+    Attributes
+    ----------
+    n_features_in_ : int
+        The width of ``X``, only if it was a 2-D table.
+
+    See Also
+    --------
+    SharedHMMClassifier : These vectors and a linear rule, as one classifier.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skseqbio import HMMSupervector
+    >>> X = [np.sin(np.arange(n) / 3) for n in (40, 50, 60)]
+    >>> HMMSupervector(random_state=0).fit_transform(X).shape
+    (3, 1600)
+    """
+
+    def __init__(
+        self,
+        n_states: int = 20,
+        *,
+        n_views: int = 8,
+        transitions: bool = True,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.n_states = n_states
+        self.n_views = n_views
+        self.transitions = transitions
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Train the shared models.
+
+        Parameters
+        ----------
+        X : list of samples
+            Each is an array of shape (n_frames, n_features), or a dict of such streams. Streams
+            that are equally long in every sample are read side by side, and others on their own.
+            NaN is a missing value. A 2-D table is one univariate series a row.
+        y : ignored
+        sample_weight : array-like of shape (n_samples,), optional
+            A weight of 2 counts a sample twice.
+
+        Returns
+        -------
+        self
+        """
+        self._readers = {}
+        streams = self._read_for_fit(X)
+        self._learn(streams, check_weights(sample_weight, len(next(iter(streams.values())))))
+        return self
+
+    def transform(self, X: Any) -> Floats:
+        """One row for each sample.
+
+        Parameters
+        ----------
+        X : list of samples
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features_out)
+        """
+        return np.vstack(list(self._vector_blocks(self._join_as_fitted(self._read_as_fitted(X)))))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return bool(getattr(self, "_readers", None))
+
+
+def _join(streams: Streams, groups: list[tuple[str, ...]]) -> Joined:
+    joined = {names: concatenate_streams({n: streams[n] for n in names}) for names in groups}
+    return {names: list(map(_without_padding, sequences)) for names, sequences in joined.items()}
+
+
+def _without_padding(sequence: Floats) -> Floats:
+    """Missing frames at the end would count as time that has passed."""
+    if not np.isnan(sequence.item(-1)):
+        return sequence
+    return sequence[: len(sequence) - np.isnan(sequence[::-1]).all(axis=1).argmin()]

@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import softmax
+from sklearn.linear_model import Ridge, RidgeCV
+
+from skseqbio.classifiers import ridge
+from skseqbio.classifiers.sharpness import fit_sharpness
+
+SHAPES = {"wide": (30, 80), "tall": (80, 12)}
+
+
+def problem(n_samples, width, seed=0):
+    rng = np.random.default_rng(seed)
+    classes = np.arange(n_samples) % 5 % 3
+    vectors = 1 + np.random.default_rng(9).normal(size=(3, width))[classes]
+    return vectors + 2 * rng.normal(size=vectors.shape), classes, rng.uniform(1, 3, n_samples)
+
+
+def fit(vectors, classes, weights, penalty=None):
+    return ridge.fit_rule(np.array_split(vectors, 3), vectors.shape[1], classes, weights, penalty)
+
+
+def total_variance(vectors, weights):
+    return np.trace(np.cov(vectors.T, aweights=weights, bias=True))
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_the_rule_and_its_left_out_scores_are_scikit_learns_at_equal_lengths(shape):
+    vectors, classes, weights = problem(*SHAPES[shape])
+    rule, left_out = fit(vectors, classes, weights, penalty=0.7)
+    targets, alpha = np.eye(3)[classes], 0.7 * total_variance(vectors, weights)
+    shares = np.average(targets, axis=0, weights=weights)
+
+    stock = Ridge(alpha).fit(vectors, targets, weights)
+    lengths = np.linalg.norm(stock.coef_, axis=1)
+    gains = lengths.mean() / lengths
+    assert_allclose(rule.scores(vectors), shares + gains * (stock.predict(vectors) - shares))
+    for index in (0, 7, 29):
+        kept = np.arange(len(classes)) != index
+        refit = Ridge(alpha).fit(vectors[kept], targets[kept], weights[kept])
+        expected = shares + gains * (refit.predict(vectors[[index]])[0] - shares)
+        assert_allclose(left_out.scores[index], expected)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_the_penalty_is_the_one_that_ridge_cv_takes(shape):
+    vectors, classes, _ = problem(*SHAPES[shape])
+    weights = np.ones(len(classes))
+    unit = total_variance(vectors, weights)
+    stock = RidgeCV(ridge._PENALTIES * unit).fit(vectors, np.eye(3)[classes])
+    assert_allclose(fit(vectors, classes, weights)[0].penalty, stock.alpha_ / unit)
+
+
+@pytest.mark.parametrize("limit", [{"_MOST_HELD": 60 * 300}, {"_LARGEST_MATRIX": 50}], ids=str)
+def test_past_a_limit_vectors_are_folded_and_still_classified(limit, monkeypatch):
+    for name, value in {"_LEAST_WIDTH": 1, **limit}.items():
+        monkeypatch.setattr(ridge, name, value)
+    vectors, classes, weights = problem(60, 2000)
+    rule, _ = fit(vectors, classes, weights)
+    assert len(rule.coefficients) <= 300
+    probes, truth, _ = problem(200, 2000, seed=1)
+    scores = rule.scores(probes)
+    assert np.mean(scores.argmax(axis=1) == truth) > 0.9
+    own = (rule.coefficients_of(truth) * probes).sum(axis=1) + rule.intercepts[truth]
+    assert_allclose(own, scores[np.arange(200), truth])
+
+
+def test_the_sharpness_is_that_which_drew_the_labels():
+    rng = np.random.default_rng(0)
+    scores = rng.normal(size=(5000, 4)) / 5
+    classes = rng.multinomial(1, softmax(7 * scores, axis=1)).argmax(axis=1)
+    assert_allclose(fit_sharpness(ridge.LeftOut(scores, classes, np.ones(5000))), 7, rtol=0.05)
+
+
+def test_a_few_samples_that_are_all_right_give_no_certainty():
+    sharpness = fit_sharpness(ridge.LeftOut(np.eye(2)[[0, 1, 0, 1]], np.arange(4) % 2, np.ones(4)))
+    assert_allclose(softmax([sharpness, 0])[0], 0.9, atol=1e-3)
