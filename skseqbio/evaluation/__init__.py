@@ -2,6 +2,7 @@
 
 from skseqbio.evaluation.comparison import Comparison, compare_estimators
 from skseqbio.evaluation.displays import CMSDisplay, ScoreDistributionDisplay
+from skseqbio.evaluation.evidence_plot import plot_evidence
 from skseqbio.evaluation.folds import out_of_fold_scores
 from skseqbio.evaluation.leave_one_out import leave_one_out_scores
 from skseqbio.evaluation.mcnemar import mcnemar_test
@@ -29,6 +30,7 @@ __all__ = [
     "mcnemar_test",
     "open_set_curve",
     "out_of_fold_scores",
+    "plot_evidence",
     "plot_fdei",
     "plot_frieze",
     "plot_scanpath",

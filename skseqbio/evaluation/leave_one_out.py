@@ -17,9 +17,9 @@ def leave_one_out_scores(
     """Each sample's ``decision_function`` after a fit on all the other samples.
 
     For a fixed ``random_state`` the result equals that of stock folds, to rounding. A pipeline's
-    leading stateless steps run once. If an HMM classifier is all that is left, a fold retrains
-    only the model that loses the sample. Whatever learns from all classes, such as LDA or
-    ``covariance_pooling``, is refitted in every fold, and every model with it.
+    leading stateless steps run once. If a classifier with a model for each class is all that is
+    left, a fold retrains only the model that loses the sample. Whatever learns from all classes,
+    such as LDA, ``covariance_pooling`` or `SharedHMMClassifier`, is refitted in every fold.
 
     Parameters
     ----------

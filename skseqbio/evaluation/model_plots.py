@@ -32,8 +32,14 @@ def plot_states(model: Any, sample: Any, *, label: Any = None, ax: Any = None) -
         The axes drawn on.
     """
     X, y = [sample], None if label is None else [label]
-    while isinstance(model, Pipeline):
-        X, model = model[:-1].transform(X) if len(model) > 1 else X, model[-1]
+    *steps, model = flat_steps(model)
+    if not hasattr(model, "decode"):
+        raise TypeError(
+            f"plot_states needs a model for each class, but the last step is a "
+            f"{type(model).__name__}. For a SharedHMMClassifier, see plot_evidence."
+        )
+    for step in steps:
+        X = step.transform(X)
     paths = _by_chain(model.decode(X, y)[0], ndim=1)
     posteriors = _by_chain(model.state_posteriors(X, y)[0], ndim=2)
 
@@ -56,6 +62,13 @@ def plot_states(model: Any, sample: Any, *, label: Any = None, ax: Any = None) -
     else:
         ax.yaxis.get_major_locator().set_params(integer=True)
     return ax
+
+
+def flat_steps(model: Any) -> list[Any]:
+    """The estimators of a pipeline and of those inside it, in order."""
+    if not isinstance(model, Pipeline):
+        return [] if model is None or isinstance(model, str) else [model]
+    return [step for _, inner in model.steps for step in flat_steps(inner)]
 
 
 def _by_chain(states: Any, ndim: int) -> dict[str, NDArray[Any]]:

@@ -7,11 +7,19 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.pipeline import make_pipeline
 
-from skseqbio import FactorialHMMClassifier, HMMClassifier, ParallelHMMClassifier, StreamUnion
+from skseqbio import (
+    FactorialHMMClassifier,
+    HMMClassifier,
+    ParallelHMMClassifier,
+    SharedHMMClassifier,
+    StreamUnion,
+    make_face_pipeline,
+)
 from skseqbio.datasets import make_faces, make_walkers
 from skseqbio.evaluation import (
     CMSDisplay,
     ScoreDistributionDisplay,
+    plot_evidence,
     plot_fdei,
     plot_frieze,
     plot_scanpath,
@@ -20,6 +28,7 @@ from skseqbio.evaluation import (
 )
 from skseqbio.face import RasterScan, SaliencyScanpath, saliency_map
 from skseqbio.gait import FDEITransformer, SilhouetteCleaner
+from tests.generated import make_sequences
 
 CASE = ["a", "b", "b"], [[3, 0], [2, 1], [-np.inf, 4]], ["a", "b"]
 
@@ -100,3 +109,33 @@ def test_states_are_drawn_for_every_layer_and_change_where_the_data_does(classif
     expected = np.repeat([0, 1], [4, 6])
     assert_array_equal(paths, [expected + 2 * chain for chain in range(n_chains)])
     assert_allclose(ax.images[-1].get_array(), [1 - expected, expected], atol=1e-3)
+
+
+def test_the_evidence_of_a_sequence_has_a_row_a_state_and_builds_up_to_the_score():
+    X, y = make_sequences()
+    samples = [{"a": x[:, :2], "$b$": x[::2, 2:]} for x in X]
+    model = make_pipeline(SharedHMMClassifier(3, n_views=2, random_state=0)).fit(samples, y)
+    (found,) = model[-1].explain(samples[:1], [2])
+    ax = plot_evidence(model, samples[0], label=2)
+    assert_allclose(ax.images[0].get_array()[:6], found.evidence["a"].reshape(-1, 6).T)
+    assert ax.get_yticklabels()[2].get_text() == "$b$ view 0"
+    assert_allclose(ax.figure.axes[1].lines[0].get_ydata()[-1], found.score - found.baseline)
+
+
+def test_the_evidence_of_a_face_lies_where_the_people_differ():
+    rng = np.random.default_rng(0)
+    faces, people = rng.uniform(0.4, 0.6, (12, 64, 56)), np.arange(12) % 2
+    faces[people == 1, 44:60:4, 30:50] = 1
+    model = make_face_pipeline().fit(faces[2:], people[2:])
+    (found,) = model[-1].explain(model[:-1].transform(faces[1:2]))
+    heat = plot_evidence(model, faces[1]).images[1].get_array()
+    assert_allclose(heat.sum(), found.evidence.sum())
+    assert heat[40:, 28:].mean() > 3 * abs(heat[:, :20].mean())
+
+
+def test_each_plot_of_a_model_points_to_the_other():
+    X, y = make_sequences()
+    with pytest.raises(TypeError, match="see plot_evidence"):
+        plot_states(SharedHMMClassifier(2).fit(X, y), X[0])
+    with pytest.raises(TypeError, match="see plot_states"):
+        plot_evidence(HMMClassifier(2).fit(X, y), X[0])
