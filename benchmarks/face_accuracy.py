@@ -1,13 +1,16 @@
-"""The face recipe's accuracy on ORL.
+"""The face recipe's accuracy.
 
-python -m benchmarks.face_accuracy [protocols] [saccades] [probes] [parts] [where] [schemes]
+python -m benchmarks.face_accuracy [protocols] [ablations] [probes] [stock] [where] [schemes]
 """
 
 import argparse
+import os
+from itertools import chain
 
 import numpy as np
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, LeaveOneOut, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC
@@ -15,8 +18,8 @@ from sklearn.svm import SVC
 from benchmarks.face_protocols import (
     SPOILERS,
     accuracies,
-    half_split,
-    leave_one_out_accuracy,
+    orl,
+    protocol_accuracies,
     random_splits,
     spoilt,
 )
@@ -27,9 +30,7 @@ from skseqbio import (
     HMMClassifier,
     LikelihoodEmbedding,
     ParallelHMMClassifier,
-    PatchDCT,
     RasterScan,
-    SaliencyScanpath,
     make_face_pipeline,
 )
 
@@ -43,53 +44,49 @@ def with_raster(pipeline):
     return pipeline.set_params(scan=RasterScan(scan.window_size, scan.overlap))
 
 
-def mean_accuracies(title, pipelines, n_splits):
-    columns = {"From five pictures": 5, "From one": 1}
-    splits = [random_splits(n_splits, n_training) for n_training in columns.values()]
+def by_protocol(title, pipelines):
+    """The mean of five seeds. The light's columns need Extended Yale B in SKSEQBIO_YALE."""
+    columns = {name: [name] for name in ("ORL-half", "ORL-one", "LFW-cropped")}
+    if "SKSEQBIO_YALE" in os.environ:
+        columns["Light"] = ["Light-3", "Light-4", "Light-5"]
     rows = [
-        [name, *(f"{accuracies(pipe, own).mean():.2f}" for own in splits)]
-        for name, pipe in pipelines.items()
+        [name, *(f"{x:.1f}" for c in columns for x in protocol_accuracies(pipeline, c, range(5)))]
+        for name, pipeline in pipelines.items()
     ]
-    return markdown([title, *columns], rows)
+    return markdown([title, *chain(*columns.values())], rows)
 
 
 def protocols():
     pipelines = {
         "Recipe": recipe(),
-        "Default steps, 24 states": make_pipeline(
-            FaceNormalizer(), SaliencyScanpath(), PatchDCT(), HMMClassifier(24, random_state=0)
-        ),
-        "Paper preset": make_face_pipeline("paper"),
+        "A quarter of the saccades": recipe(scan__n_saccades=0.25),
+        "With transitions": recipe(hmm__transitions=True),
+        "A model a person": recipe(hmm=HMMClassifier(48, variance_floor=0.3, tol=0.05)),
         "PCA and a linear SVM": make_pipeline(
             FaceNormalizer(),
             FunctionTransformer(lambda faces: np.reshape(faces, (len(faces), -1))),
-            PCA(50, random_state=0),
+            PCA(0.99),
             SVC(kernel="linear"),
         ),
     }
-    rows = []
-    for name, pipeline in pipelines.items():
-        half, *others = accuracies(pipeline, [half_split(), *random_splits(10)])[:, 0]
-        spread = f"{np.mean(others):.2f} ({min(others):.1f} to {max(others):.1f})"
-        rows.append([name, spread, f"{half:.1f}", f"{leave_one_out_accuracy(pipeline):.2f}"])
-    return markdown(["Pipeline", "Ten splits", "ORL-half", "ORL-LOO"], rows)
+    return by_protocol("Pipeline", pipelines)
 
 
-def saccades():
-    pipelines = {
-        "Raster scan, all windows": with_raster(recipe()),
-        "40% of the saccades": recipe(scan__n_saccades=0.4),
-        "40%, no inhibition": recipe(scan__n_saccades=0.4, scan__inhibition=0),
-        "20% of the saccades": recipe(scan__n_saccades=0.2),
-        "20%, no inhibition": recipe(scan__n_saccades=0.2, scan__inhibition=0),
+def ablations():
+    changes = {
+        "normalize__gamma": 1.0,
+        "scan__fold": False,
+        "scan__positions": False,
+        "dct__contrast_power": 1.0,
+        "dct__frequency_power": 0.0,
+        "hmm__n_states": 24,
     }
-    return mean_accuracies("Scan", pipelines, 10)
+    return by_protocol("Change", {f"{k}={v}": recipe(**{k: v}) for k, v in changes.items()})
 
 
 def probes():
     pipelines = {
         "Recipe": recipe(),
-        "Without `light_scale`": recipe(normalize__light_scale=None),
         "Paper preset": make_face_pipeline("paper"),
         "Paper preset, raster": with_raster(make_face_pipeline("paper")),
     }
@@ -101,74 +98,59 @@ def probes():
     return markdown(["Probes", *pipelines], rows)
 
 
-def parts():
-    pipelines = {
-        "None": recipe(),
-        "`contrast_power=1`": recipe(dct__contrast_power=1.0),
-        "`mirror_invariant=False`": recipe(dct__mirror_invariant=False),
-        "`light_scale=None`": recipe(normalize__light_scale=None),
-        "`overlap=0.5`": recipe(scan__overlap=0.5),
-        "`variance_floor=0.001`": recipe(hmm__variance_floor=1e-3),
-        "`n_states=12`": recipe(hmm__n_states=12),
-        "`n_states=1, n_mix=48`": recipe(hmm__n_states=1, hmm__n_mix=48),
-    }
-    return mean_accuracies("Change", pipelines, 5)
+def stock():
+    """All of ORL, through scikit-learn's own model selection."""
+    X, y = orl().data, orl().target
+    grid = {"hmm__n_states": [48, 96], "dct__n_coefficients": [28, 40]}
+    search = GridSearchCV(recipe(), grid).fit(X, y)
+    left_out = cross_val_score(recipe(), X, y, cv=LeaveOneOut()).mean()
+    return f"Grid search: {search.best_score_:.2%}, {search.best_params_}\nORL-LOO: {left_out:.2%}"
 
 
 def where():
-    def fused(preset, classifier, **options):
-        pipeline = make_face_pipeline(preset)
+    def fused(classifier, **options):
+        pipeline = make_face_pipeline("paper")
         shared = pipeline["hmm"].get_params()
         del shared["model_per"]
         return pipeline.set_params(scan__positions=True, hmm=classifier(**shared, **options))
 
-    def column(preset):
-        return {
-            "What alone": make_face_pipeline(preset),
-            "Both, `HMMClassifier`": fused(preset, HMMClassifier),
-            "Both, `FactorialHMMClassifier`": fused(preset, FactorialHMMClassifier),
-            "Both, `ParallelHMMClassifier`": fused(preset, ParallelHMMClassifier),
-            "Where alone": fused(preset, FactorialHMMClassifier, stream_weights={"what": 0}),
-        }
-
-    return by_preset("Streams", column)
+    pipelines = {
+        "What alone": make_face_pipeline("paper"),
+        "Where alone": fused(FactorialHMMClassifier, stream_weights={"what": 0}),
+        "Both, `HMMClassifier`": fused(HMMClassifier),
+        "Both, `FactorialHMMClassifier`": fused(FactorialHMMClassifier),
+        "Both, `ParallelHMMClassifier`": fused(ParallelHMMClassifier),
+    }
+    return by_split("Streams", pipelines)
 
 
 def schemes():
-    def column(preset):
-        def embedded(model_per):
-            pipeline = make_face_pipeline(preset).set_params(hmm__model_per=model_per)
-            # A probe's scores rise and fall together; only their differences tell who it is.
-            centre = FunctionTransformer(lambda scores: scores - scores.mean(1, keepdims=True))
-            learner = make_pipeline(
-                LikelihoodEmbedding(pipeline["hmm"]),
-                centre,
-                StandardScaler(),
-                LogisticRegression(max_iter=1000),
-            )
-            return pipeline.set_params(hmm=learner)
+    def paper(model_per):
+        return make_face_pipeline("paper").set_params(hmm__model_per=model_per)
 
-        return {
-            "A model a person": make_face_pipeline(preset),
-            "A model a picture": make_face_pipeline(preset).set_params(hmm__model_per="sequence"),
-            "Embedding, a model a person": embedded("class"),
-            "Embedding, a model a picture": embedded("sequence"),
-        }
+    def embedded(pipeline):
+        # A probe's scores rise and fall together; only their differences tell who it is.
+        centre = FunctionTransformer(lambda scores: scores - scores.mean(1, keepdims=True))
+        rule = StandardScaler(), LogisticRegression(max_iter=1000)
+        learner = make_pipeline(LikelihoodEmbedding(pipeline["hmm"]), centre, *rule)
+        return pipeline.set_params(hmm=learner)
 
-    return by_preset("Scheme", column)
+    pipelines = {
+        "A model a person": paper("class"),
+        "A model a picture": paper("sequence"),
+        "Embedding, a model a person": embedded(paper("class")),
+        "Embedding, a model a picture": embedded(paper("sequence")),
+    }
+    return by_split("Scheme", pipelines)
 
 
-def by_preset(title, column):
+def by_split(title, pipelines):
     splits = random_splits(5)
-    tuned, paper = column("tuned"), column("paper")
-    rows = [
-        [name, *(f"{accuracies(own[name], splits).mean():.1f}" for own in (tuned, paper))]
-        for name in tuned
-    ]
-    return markdown([title, "Recipe", "Paper preset"], rows)
+    rows = [[name, f"{accuracies(own, splits).mean():.1f}"] for name, own in pipelines.items()]
+    return markdown([title, "Paper preset"], rows)
 
 
-TABLES = {table.__name__: table for table in (protocols, saccades, probes, parts, where, schemes)}
+TABLES = {table.__name__: table for table in (protocols, ablations, probes, stock, where, schemes)}
 
 
 def main():

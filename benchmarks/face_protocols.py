@@ -1,8 +1,12 @@
-"""ORL's splits, and the ways in which probes are spoilt."""
+"""The face sets' splits, and the ways in which probes are spoilt."""
 
+import os
+import re
 from functools import cache
+from pathlib import Path
 
 import numpy as np
+from PIL import Image
 from scipy import ndimage
 from scipy.special import expit
 from sklearn.model_selection import StratifiedShuffleSplit
@@ -17,6 +21,46 @@ from skseqbio.evaluation.folds import take
 @cache
 def orl():
     return load_faces(unpacked("orl"))
+
+
+@cache
+def yale():
+    """Extended Yale B's people 1 to 20, and the angle of each picture's light from the axis."""
+    faces, people, angles = [], [], []
+    for path in sorted(Path(os.environ["SKSEQBIO_YALE"]).glob("yaleB*/*A*E*.pgm")):
+        person, *light = map(int, re.findall(r"[-+]?\d+", path.stem.replace("_P00", "")))
+        if person <= 20:
+            faces.append(np.asarray(Image.open(path)))
+            people.append(person)
+            angles.append(np.degrees(np.arccos(np.cos(np.radians(light)).prod())).round())
+    return faces, np.array(people), np.array(angles)
+
+
+def protocol(name):
+    """Faces, labels, a mask of the training faces, and masks of the sets of probes."""
+    if name == "Light":
+        X, y, angles = yale()
+        return X, y, angles <= 12, [np.digitize(angles, [26, 51, 78]) == band for band in (1, 2, 3)]
+    if name == "LFW-cropped":
+        photos = load_faces(unpacked("lfw"))
+        X, y = [photo[70:190, 75:175] for photo in photos.data], photos.target
+    else:
+        X, y = orl().data, orl().target
+    is_training = np.arange(len(y)) % 10 < (1 if name == "ORL-one" else 5)
+    return X, y, is_training, [~is_training]
+
+
+def protocol_accuracies(pipeline, name, seeds=(0,)):
+    """Percent right for each set of probes, as the mean over the last step's seeds."""
+    X, y, is_training, probe_sets = protocol(name)
+    head, learner = split_stateless(pipeline)
+    X = apply_stateless(head, X)
+    results = []
+    for seed in seeds:
+        seeded = dict.fromkeys([key for key in learner.get_params() if "random_state" in key], seed)
+        learner.set_params(**seeded).fit(take(X, np.flatnonzero(is_training)), y[is_training])
+        results.append([learner.score(take(X, np.flatnonzero(p)), y[p]) for p in probe_sets])
+    return (100 * np.mean(results, axis=0)).round(6).tolist()
 
 
 def half_split():

@@ -28,6 +28,13 @@ def check_size(size: Any) -> tuple[int, int]:
     return int(size[0]), int(size[1])
 
 
+def check_dtype(dtype: Any) -> np.dtype[Any]:
+    """Read a ``dtype`` parameter."""
+    if np.dtype(dtype) not in (np.float64, np.float32):
+        raise ValueError(f"dtype must be 'float64' or 'float32', but is {dtype!r}.")
+    return np.dtype(dtype)
+
+
 def resize(grey: NDArray[np.float64], size: tuple[int, int]) -> NDArray[np.float64]:
     """Resize without aliasing."""
     down, across = map(resampling_matrix, grey.shape, size)

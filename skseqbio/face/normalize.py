@@ -11,10 +11,12 @@ from sklearn.utils import check_scalar
 
 from skseqbio._samples import as_samples
 from skseqbio._stateless import StatelessTransformer
-from skseqbio.face._images import as_grey, check_size, resize
+from skseqbio.face._images import as_grey, check_dtype, check_size, resize
 
 #: Added before the logarithm, as a share of the mean tone, so that noise in black stays small.
 _BLACK_LEVEL = 0.1
+#: The same before a gamma. It is lower, since no blur spreads that noise.
+_GAMMA_BLACK_LEVEL = 0.005
 #: A line at the border is padding if it stays below this share of the brightest pixel.
 _BAR_LEVEL = 0.02
 #: Tones that agree to this many decimals differ only by the rounding errors of resizing.
@@ -40,6 +42,11 @@ class FaceNormalizer(StatelessTransformer):
         face's height: smaller values remove sharper shadows, and more of the face with them.
         The result then has mean 0 and standard deviation 1, unless it is equalised afterwards.
         Black bars along the border, as from padding a crop, are first filled from the picture.
+    gamma : float, default=1.0
+        Tones are raised to this power, above 0 and up to 1. Near 0 that is almost their logarithm,
+        in which a pattern has the same contrast in shadow as in light.
+    dtype : {"float64", "float32"}, default="float64"
+        Of the result. "float32" halves the memory of the windows that a scan cuts from it.
     """
 
     def __init__(
@@ -47,12 +54,17 @@ class FaceNormalizer(StatelessTransformer):
         size: tuple[int, int] = (55, 50),
         equalize: bool = False,
         light_scale: float | None = None,
+        *,
+        gamma: float = 1.0,
+        dtype: Any = "float64",
     ):
         self.size = size
         self.equalize = equalize
         self.light_scale = light_scale
+        self.gamma = gamma
+        self.dtype = dtype
 
-    def transform(self, X: Any) -> list[NDArray[np.float64]]:
+    def transform(self, X: Any) -> list[NDArray[np.floating]]:
         """Normalise each face.
 
         Parameters
@@ -64,17 +76,13 @@ class FaceNormalizer(StatelessTransformer):
         -------
         list of ndarray of shape ``size``
         """
-        size = check_size(self.size)
+        size, dtype = check_size(self.size), check_dtype(self.dtype)
+        share = {"min_val": 0, "max_val": 1, "include_boundaries": "right"}
+        check_scalar(self.gamma, "gamma", Real, **share)
         if self.light_scale is not None:
-            check_scalar(
-                self.light_scale,
-                "light_scale",
-                Real,
-                min_val=0,
-                max_val=1,
-                include_boundaries="right",
-            )
-        return [self._normalize(as_grey(face, i), size) for i, face in enumerate(as_samples(X))]
+            check_scalar(self.light_scale, "light_scale", Real, **share)
+        faces = (as_grey(face, index) for index, face in enumerate(as_samples(X)))
+        return [self._normalize(face, size).astype(dtype, copy=False) for face in faces]
 
     def _normalize(self, face: NDArray[np.float64], size: tuple[int, int]) -> NDArray[np.float64]:
         if self.light_scale is not None:
@@ -83,6 +91,9 @@ class FaceNormalizer(StatelessTransformer):
         face = np.round(face / float(np.abs(face).max() or 1), _DECIMALS)
         if face.min() < 0:
             face = (face - face.min()) / float(np.ptp(face) or 1)
+        if self.gamma != 1:
+            black = _GAMMA_BLACK_LEVEL * face.mean()
+            face = ((face + black) / (1 + black)) ** self.gamma
         if self.light_scale is not None:
             face = _remove_light(face, self.light_scale * len(face))
         if self.equalize:

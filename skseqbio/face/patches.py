@@ -12,10 +12,16 @@ from sklearn.utils import check_scalar
 
 from skseqbio._samples import as_patches, as_samples
 from skseqbio._stateless import StatelessTransformer
+from skseqbio.face._images import check_dtype
+
+#: By the bytes of a float: a pattern below this share of a patch's tone is rounding error.
+_ROUNDING = {8: 1e-12, 4: 1e-5}
 
 
 class _PatchCoder(StatelessTransformer):
     """Codes plain patches, or the ``"what"`` stream of a scan with positions."""
+
+    dtype: Any = "float64"
 
     def transform(self, X: Any) -> list[Any]:
         """Turn each sample's patches into a sequence of feature vectors.
@@ -35,7 +41,7 @@ class _PatchCoder(StatelessTransformer):
 
     def _code_sample(self, sample: Any, index: int) -> Any:
         if not isinstance(sample, Mapping):
-            return self._code(as_patches(sample, index).astype(np.float64, copy=False))
+            return self._code(as_patches(sample, index).astype(check_dtype(self.dtype), copy=False))
         if "what" not in sample:
             raise ValueError(
                 f"X[{index}] has the streams {list(sample)}, but its patches must be under 'what'."
@@ -65,12 +71,17 @@ class PatchDCT(_PatchCoder):
         How many to keep, at most the number of pixels in a patch.
     contrast_power : float, default=1.0
         A patch's contrast is the length of its coefficients after the first. They are scaled so
-        that it is raised to this power, above 0 and up to 1. Below 1, faint patterns such as
-        those of skin count for more, and strong edges for less.
+        that it is raised to this power, from 0 to 1. Below 1, faint patterns such as those of
+        skin count for more, and strong edges for less. At 0 all patterns have unit length.
+    frequency_power : float, default=0.0
+        Each coefficient is first multiplied by its spatial frequency to this power. Above 0 the
+        constant term is zero, and fine detail outweighs the slow shading that a lamp adds.
     mirror_invariant : bool, default=False
         Whether a patch and its mirror image get one code: a patch that is darker on its left is
         flipped first. What is learned from one half of a face then serves for the other, and for
         the head turned the other way.
+    dtype : {"float64", "float32"}, default="float64"
+        Of the arithmetic and the result. "float32" halves the time, and a gallery's file.
     """
 
     def __init__(
@@ -78,27 +89,35 @@ class PatchDCT(_PatchCoder):
         n_coefficients: int = 15,
         *,
         contrast_power: float = 1.0,
+        frequency_power: float = 0.0,
         mirror_invariant: bool = False,
+        dtype: Any = "float64",
     ):
         self.n_coefficients = n_coefficients
         self.contrast_power = contrast_power
+        self.frequency_power = frequency_power
         self.mirror_invariant = mirror_invariant
+        self.dtype = dtype
 
     def _code(self, patches: NDArray[np.float64]) -> NDArray[np.float64]:
         size, power = patches.shape[1], self.contrast_power
         _check_n_coefficients(self.n_coefficients, size)
-        if not 0 < power <= 1:
-            raise ValueError(f"contrast_power must be above 0 and at most 1, but is {power!r}.")
-        basis, mirror_signs = _zigzag_basis(size, self.n_coefficients)
-        coefficients = patches.reshape(len(patches), -1) @ basis
+        if not 0 <= power <= 1:
+            raise ValueError(f"contrast_power must be from 0 to 1, but is {power!r}.")
+        if not 0 <= self.frequency_power < np.inf:
+            raise ValueError(f"frequency_power must be 0 or more, but is {self.frequency_power!r}.")
+        basis, mirror_signs = _zigzag_basis(size, self.n_coefficients, self.frequency_power)
+        coefficients = patches.reshape(len(patches), -1) @ basis.astype(patches.dtype)
         if self.mirror_invariant and self.n_coefficients > 1:
             coefficients[coefficients[:, 1] < 0] *= mirror_signs
+        tones = coefficients[:, 0].copy()
         if power != 1:
             pattern = coefficients[:, 1:]
-            contrast = np.linalg.norm(pattern, axis=1, keepdims=True)
+            contrast = np.linalg.norm(pattern, axis=1)
             # The pattern of a flat patch is rounding error, which must not be amplified.
-            is_flat = contrast <= 1e-12 * np.abs(coefficients[:, :1])
-            pattern *= np.where(is_flat, 1, contrast) ** (power - 1)
+            is_flat = contrast <= _ROUNDING[patches.itemsize] * np.abs(tones)
+            coefficients *= np.where(is_flat, 1, contrast)[:, None] ** (power - 1)
+        coefficients[:, 0] = 0 if self.frequency_power else tones
         return coefficients
 
 
@@ -143,13 +162,16 @@ def _check_n_coefficients(n_coefficients: int, size: int) -> None:
 
 
 @lru_cache(maxsize=16)
-def _zigzag_basis(size: int, n_coefficients: int) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The first DCT basis images as columns, and the sign that mirroring gives each."""
+def _zigzag_basis(
+    size: int, n_coefficients: int, frequency_power: float = 0.0
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The first DCT basis images as weighted columns, and the sign that mirroring gives each."""
     cosines = dct(np.eye(size), axis=0, norm="ortho")
     rows, columns = np.divmod(np.arange(size**2), size)
     diagonals = rows + columns
     kept = np.lexsort([np.where(diagonals % 2, rows, columns), diagonals])[:n_coefficients]
     images = np.einsum("ki,kj->ijk", cosines[rows[kept]], cosines[columns[kept]])
+    images *= np.hypot(rows[kept], columns[kept]).clip(min=1) ** frequency_power
     return np.ascontiguousarray(images.reshape(size**2, -1)), (-1.0) ** columns[kept]
 
 

@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from sklearn.utils import check_scalar
 
-from skseqbio._samples import as_samples
+from skseqbio._samples import allocate_together, as_samples
 from skseqbio._stateless import StatelessTransformer
 from skseqbio.face._images import as_grey
 from skseqbio.face.saliency import grey_saliency
@@ -21,7 +21,8 @@ class _Scan(StatelessTransformer):
 
     window_size: int
     overlap: float
-    positions: bool
+    positions: bool | str
+    fold: bool
 
     def transform(self, X: Any) -> list[Any]:
         """Cut each face into a sequence of windows.
@@ -29,16 +30,24 @@ class _Scan(StatelessTransformer):
         Parameters
         ----------
         X : list of array-like of shape (height, width) or (height, width, channels)
-            Faces. Colour is turned to grey.
+            Faces. Colour is turned to grey. Grey float32 faces give float32 windows.
 
         Returns
         -------
         list
             For each face, an array of shape (n_frames, window_size, window_size). With
             ``positions=True``, a dict of that array as ``"what"`` and, as ``"where"``, the
-            (row, column) of each window's centre as a share of the face's height and width.
+            (row, column) of each window's centre as a share of the face's height and width. With
+            ``positions="rows"``, ``"where"`` has only the first.
         """
-        return [self._cut(face, corners) for face, corners in self._scan(X)]
+        faces, side = as_samples(X), self.window_size
+        scans = self._scan(faces)
+        is_single = all(
+            type(f) is np.ndarray and (f.ndim, f.dtype) == (2, "float32") for f in faces
+        )
+        shapes = [(len(corners), side, side) for _, corners in scans]
+        outputs = allocate_together(shapes, np.float32 if is_single else np.float64)
+        return [self._cut(*scan, patches) for scan, patches in zip(scans, outputs, strict=True)]
 
     def fixations(self, X: Any) -> list[NDArray[np.floating]]:
         """Where the scan looks, in the order of its visits.
@@ -61,6 +70,8 @@ class _Scan(StatelessTransformer):
 
     def _check_parameters(self) -> None:
         check_scalar(self.window_size, "window_size", Integral, min_val=1)
+        if self.positions not in (False, True, "rows"):
+            raise ValueError(f"positions must be a bool or 'rows', but is {self.positions!r}.")
         if not isinstance(self.overlap, Real) or not 0 <= self.overlap < 1:
             raise ValueError(f"overlap must be at least 0 and below 1, but is {self.overlap!r}.")
 
@@ -81,12 +92,19 @@ class _Scan(StatelessTransformer):
             scans.append((face, np.column_stack([rows[row], columns[column]])))
         return scans
 
-    def _cut(self, face: NDArray[np.float64], corners: Starts) -> Any:
-        windows = sliding_window_view(face, (self.window_size, self.window_size))
-        patches = windows[corners[:, 0], corners[:, 1]]
+    def _cut(self, face: NDArray[np.float64], corners: Starts, patches: NDArray[Any]) -> Any:
+        rows, columns = corners.T
+        places = (corners + self.window_size / 2) / face.shape
+        if self.fold:
+            # A window that lies in the left half is cut from the face's mirror image.
+            mirrored = 2 * face.shape[1] - self.window_size - columns
+            columns = np.where(places[:, 1] < 0.5, mirrored, columns)
+            face = np.hstack([face, face[:, ::-1]], dtype=patches.dtype)
+            places[:, 1] = np.maximum(places[:, 1], 1 - places[:, 1])
+        patches[...] = sliding_window_view(face, patches.shape[1:])[rows, columns]
         if not self.positions:
             return patches
-        return {"what": patches, "where": (corners + self.window_size / 2) / face.shape}
+        return {"what": patches, "where": places[:, :1] if self.positions == "rows" else places}
 
 
 class RasterScan(_Scan):
@@ -99,18 +117,30 @@ class RasterScan(_Scan):
     overlap : float, default=0.75
         Share of its side that a window has in common with the next. The step is
         ``window_size * (1 - overlap)``, rounded, and at least 1. The grid is centred on the face.
-    positions : bool, default=False
-        Whether to give each window's place too, as a second stream.
+    positions : bool or "rows", default=False
+        Whether to give each window's place too, as a second stream. "rows" gives only its height,
+        which a turn of the head does not change.
+    fold : bool, default=False
+        Whether to mirror the windows of the left half, and their places. Both halves of a face then
+        teach the same, and either can stand in for the other.
 
     See Also
     --------
     SaliencyScanpath : The same windows, the most salient first.
     """
 
-    def __init__(self, window_size: int = 9, overlap: float = 0.75, positions: bool = False):
+    def __init__(
+        self,
+        window_size: int = 9,
+        overlap: float = 0.75,
+        positions: bool | str = False,
+        *,
+        fold: bool = False,
+    ):
         self.window_size = window_size
         self.overlap = overlap
         self.positions = positions
+        self.fold = fold
 
     def _order(self, face: NDArray[np.float64], rows: Starts, columns: Starts) -> Starts:
         return np.arange(len(rows) * len(columns))
@@ -132,8 +162,12 @@ class SaliencyScanpath(_Scan):
     n_saccades : int, float or None, default=None
         When to stop. An int is a number of windows, at most all. A float, above 0 and up to 1.0,
         is a share of them. None visits all.
-    positions : bool, default=False
-        Whether to give each window's place too, as a second stream.
+    positions : bool or "rows", default=False
+        Whether to give each window's place too, as a second stream. "rows" gives only its height,
+        which a turn of the head does not change.
+    fold : bool, default=False
+        Whether to mirror the windows of the left half, and their places. Both halves of a face then
+        teach the same, and either can stand in for the other.
     inhibition : int, default=0
         Spreads the early fixations. The grid is divided into squares of ``inhibition + 1``
         windows a side, and a fixation closes its square until every other has had one. With 0
@@ -151,8 +185,9 @@ class SaliencyScanpath(_Scan):
         window_size: int = 9,
         overlap: float = 0.75,
         n_saccades: int | float | None = None,
-        positions: bool = False,
+        positions: bool | str = False,
         *,
+        fold: bool = False,
         inhibition: int = 0,
         downsample: int = 2,
     ):
@@ -160,6 +195,7 @@ class SaliencyScanpath(_Scan):
         self.overlap = overlap
         self.n_saccades = n_saccades
         self.positions = positions
+        self.fold = fold
         self.inhibition = inhibition
         self.downsample = downsample
 
@@ -205,6 +241,7 @@ def _window_membership(starts: Starts, window_size: int, length: int) -> NDArray
 
 def _take_turns(groups: Starts) -> Starts:
     """The order that serves each group's first member, then each group's second, and so on."""
+    groups = groups.astype(np.min_scalar_type(max(groups.max(), len(groups))))  # sorts by radix
     by_group = np.argsort(groups, kind="stable")
     lined_up = groups[by_group]
     turns = np.empty_like(groups)

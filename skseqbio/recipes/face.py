@@ -4,7 +4,7 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline
 
-from skseqbio.classifiers import HMMClassifier
+from skseqbio.classifiers import HMMClassifier, SharedHMMClassifier
 from skseqbio.face import FaceNormalizer, PatchDCT, SaliencyScanpath
 
 
@@ -16,9 +16,10 @@ def make_face_pipeline(
     Parameters
     ----------
     preset : {"tuned", "paper"}, default="tuned"
-        ``"tuned"`` removes uneven light and reads the face densely. ``"paper"`` has the settings
-        with which Salah et al. did best: equalised faces of 55×50 pixels, windows of 15 that
-        overlap by half, and four DCT coefficients. The paper gives no number of states; this has 5.
+        ``"tuned"`` reads the face densely, in codes that light changes little, and ends in a
+        `SharedHMMClassifier`. ``"paper"`` has the settings with which Salah et al. did best:
+        equalised faces of 55×50 pixels, windows of 15 that overlap by half, four DCT coefficients,
+        and an `HMMClassifier`. The paper gives no number of states; this has 5.
     n_jobs : int, optional
         joblib workers for the classifier.
     random_state : int, RandomState instance or None, default=0
@@ -31,10 +32,12 @@ def make_face_pipeline(
     """
     if preset == "tuned":
         steps = [
-            FaceNormalizer(light_scale=0.2),
-            SaliencyScanpath(window_size=11, overlap=0.78, inhibition=1),
-            PatchDCT(n_coefficients=21, contrast_power=0.3, mirror_invariant=True),
-            HMMClassifier(n_states=48, covariance_pooling=0.0, variance_floor=0.3, tol=0.05),
+            FaceNormalizer(size=(64, 56), gamma=0.05, dtype="float32"),
+            SaliencyScanpath(
+                10, overlap=0.8, positions="rows", fold=True, inhibition=1, downsample=3
+            ),
+            PatchDCT(n_coefficients=40, contrast_power=0.0, frequency_power=1.5, dtype="float32"),
+            SharedHMMClassifier(n_states=96, n_views=0, transitions=False),
         ]
     elif preset == "paper":
         steps = [

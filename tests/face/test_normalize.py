@@ -105,3 +105,17 @@ def test_bad_parameters_are_named(bad):
 def test_what_is_no_face_is_named(faces, message):
     with pytest.raises(ValueError, match=message):
         FaceNormalizer().transform(faces)
+
+
+def test_a_low_gamma_gives_a_pattern_nearly_the_same_contrast_in_shadow():
+    face = np.tile([[4.0, 5.0], [40.0, 50.0]], (2, 2))
+    (toned,) = FaceNormalizer((4, 4), gamma=0.05, dtype="float32").transform([face])
+    in_shadow, in_light = toned[:2, 1] - toned[:2, 0]
+    assert 0.85 < in_shadow / in_light < 1
+    assert (toned.max(), toned.dtype) == (1, np.float32)
+
+
+@pytest.mark.parametrize("bad", [{"gamma": 0}, {"gamma": 2}, {"dtype": "uint8"}])
+def test_a_bad_gamma_or_dtype_is_named(bad):
+    with pytest.raises(ValueError, match=next(iter(bad))):
+        FaceNormalizer(**bad).transform([np.ones((9, 9))])

@@ -79,6 +79,15 @@ def test_contrast_power_keeps_the_mean_and_the_pattern():
     assert_allclose(coded, [[20, 0, 2, 0], [10, 0, 0, 0], [0, 0, 0, 0]], atol=1e-12)
 
 
+def test_frequency_power_weighs_each_coefficient_before_the_contrast_is_set():
+    patches = [*random_patches(3), np.full((3, 3), 0.7)]
+    weighted = PatchDCT(6).transform([patches])[0] * [0, 1, 1, 4, 2, 4]
+    assert_allclose(PatchDCT(6, frequency_power=2).transform([patches])[0], weighted, atol=1e-12)
+    (unit,) = PatchDCT(6, frequency_power=2, contrast_power=0).transform([patches])
+    assert_allclose(unit[:-1], weighted[:-1] / np.linalg.norm(weighted[:-1], axis=1, keepdims=True))
+    assert_allclose(unit[-1], 0, atol=1e-12)
+
+
 @pytest.mark.parametrize("n_coefficients", [1, 2, 21])
 def test_a_mirror_invariant_code_is_that_of_the_patch_turned_bright_side_left(n_coefficients):
     patches = random_patches(9) + np.linspace(3, -3, 9)
@@ -118,7 +127,8 @@ def test_haar_keeps_the_energy_of_any_window_in_one_coefficient_a_pixel(size):
         (PatchDCT(10), random_patches(3), "3×3 has only 9"),
         (PatchHaar(10), random_patches(3), "3×3 has only 9"),
         (PatchDCT(0), random_patches(3), "n_coefficients"),
-        (PatchDCT(contrast_power=0), random_patches(9), "contrast_power"),
+        (PatchDCT(contrast_power=-1), random_patches(9), "contrast_power"),
+        (PatchDCT(frequency_power=-1), random_patches(9), "frequency_power"),
         (PatchDCT(), np.ones((55, 50)), r"X\[0\] has shape \(55, 50\).*SaliencyScanpath"),
         (PatchDCT(), {"patches": random_patches(9)}, "under 'what'"),
     ],

@@ -122,3 +122,29 @@ def test_an_image_smaller_than_the_window_is_named(scan):
 def test_bad_parameters_are_named(bad):
     with pytest.raises(ValueError, match=next(iter(bad))):
         SaliencyScanpath(**bad).transform([FACE])
+
+
+@pytest.mark.parametrize("scan", [RasterScan, SaliencyScanpath])
+def test_folding_mirrors_the_left_windows_and_their_places(scan):
+    face = np.random.default_rng(0).random((14, 20))
+    (plain,) = scan(4, 0.5, positions=True).transform([face])
+    (folded,) = scan(4, 0.5, positions=True, fold=True).transform([face])
+    is_left = plain["where"][:, 1] < 0.5
+    assert 0 < is_left.sum() < len(is_left)
+    plain["what"][is_left] = plain["what"][is_left, :, ::-1]
+    plain["where"][is_left, 1] = 1 - plain["where"][is_left, 1]
+    np.testing.assert_equal(folded, plain)
+
+
+def test_positions_can_be_rows_alone():
+    (rows,) = RasterScan(4, 0, positions="rows").transform([np.ones((8, 8))])
+    assert rows["where"].tolist() == [[0.25], [0.25], [0.75], [0.75]]
+    with pytest.raises(ValueError, match="positions must be"):
+        RasterScan(positions="columns").transform([np.ones((9, 9))])
+
+
+def test_float32_faces_give_the_same_windows_in_float32():
+    face = np.random.default_rng(0).random((20, 20), dtype=np.float32)
+    single, double = (SaliencyScanpath().transform([f])[0] for f in (face, face.astype(float)))
+    assert (single.dtype, double.dtype) == (np.float32, np.float64)
+    np.testing.assert_array_equal(single, double)

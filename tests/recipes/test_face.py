@@ -7,7 +7,7 @@ from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, LeaveOneOut, cross_val_score
 from sklearn.pipeline import make_pipeline
 
-from benchmarks.face_protocols import accuracies, half_split, orl, spoilt
+from benchmarks.face_protocols import accuracies, half_split, orl, protocol_accuracies, spoilt
 from skseqbio import (
     FaceNormalizer,
     FactorialHMMClassifier,
@@ -111,5 +111,28 @@ def test_accuracy_on_real_faces_plain_shifted_and_lit_from_the_side(real_folder)
     real_folder("orl")
     probes = [spoilt(name) for name in ("Unchanged", "Shift, edge repeated", "Side-light")]
     ((plain, shifted, lit),) = accuracies(make_face_pipeline(), [half_split()], probes)
-    assert plain >= 98.5
-    assert min(shifted, lit) >= 96
+    assert plain >= 99.5
+    assert min(shifted, lit) >= 98
+
+
+def test_a_quarter_of_the_saccades_loses_at_most_a_point(real_folder):
+    real_folder("orl")
+    assert protocol_accuracies(
+        make_face_pipeline().set_params(scan__n_saccades=0.25), "ORL-half"
+    ) >= [99]
+
+
+@pytest.mark.parametrize(
+    ("data", "protocol", "least"), [("orl", "ORL-one", 93), ("lfw", "LFW-cropped", 80)]
+)
+def test_accuracy_from_one_picture_and_on_news_photos(real_folder, data, protocol, least):
+    real_folder(data)
+    assert protocol_accuracies(make_face_pipeline(), protocol) >= [least]
+
+
+def test_the_recipe_on_all_of_orl_through_stock_model_selection(real_folder):
+    real_folder("orl")
+    X, y = orl().data, orl().target
+    search = GridSearchCV(make_face_pipeline(), {"hmm__n_states": [2, 96]}, cv=2).fit(X, y)
+    assert search.best_params_ == {"hmm__n_states": 96}
+    assert cross_val_score(search.best_estimator_, X, y).mean() >= 0.99
