@@ -13,7 +13,7 @@ recipe = make_face_pipeline()
 figure, axes = plt.subplots(2, 4, figsize=(8, 4.6), layout="constrained")
 for row, raw in zip(axes, make_faces(2, 1).data, strict=True):
     (face,) = recipe["normalize"].transform([raw])
-    (patches,) = recipe["scan"].transform([face])
+    patches = recipe["scan"].transform([face])[0]["what"]
     framed = np.pad(patches[:20], [(0, 0), (1, 1), (1, 1)], constant_values=np.nan)
     row[0].imshow(raw, cmap="gray")
     row[1].imshow(face, cmap="gray")
