@@ -3,9 +3,11 @@
 from functools import cache
 
 import numpy as np
+from sklearn.pipeline import make_pipeline
 from sklearn.utils import Bunch
 
 from benchmarks.real_data import unpacked
+from skseqbio import FDEITransformer, FriezeTransformer, StreamUnion, WaveletApprox
 from skseqbio.datasets import load_silhouettes
 
 Split = tuple[np.ndarray, np.ndarray]
@@ -27,6 +29,12 @@ PROTOCOLS = (
     "C-slow-bag",
     "C-fast-bag",
 )
+
+
+def hand_built_features() -> StreamUnion:
+    """The paper's two streams, with no parameter set."""
+    frieze = make_pipeline(FDEITransformer(), FriezeTransformer())
+    return StreamUnion([("frieze", frieze), ("wavelet", WaveletApprox())])
 
 
 def load_protocol(protocol: str) -> tuple[list, np.ndarray, list[Split]]:

@@ -207,6 +207,8 @@ class BaseHMMClassifier(ClassifierMixin, SequenceEstimator):
             by_stream = {name: arrays[key] for name, arrays in shown.items() if key in arrays}
             setattr(self, f"{key}_", by_stream[ONLY_STREAM] if self._joins_streams else by_stream)
 
+        pooling = {name: one.settings.covariance_pooling for name, one in models.items()}
+        self.covariance_pooling_ = pooling[ONLY_STREAM] if self._joins_streams else pooling
         self.converged_ = np.all([one.converged for one in models.values()], axis=0)
         by_model = zip(*(one.history for one in models.values()), strict=True)
         self.history_ = [_add_histories(histories) for histories in by_model]

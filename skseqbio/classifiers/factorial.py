@@ -74,7 +74,7 @@ class FactorialHMMClassifier(GenerativeHMMClassifier):
         topology: Any = "ergodic",
         emission: str = "gaussian",
         covariance_type: str = "diag",
-        covariance_pooling: float = 0.0,
+        covariance_pooling: float | str = "auto",
         variance_floor: float | str = "auto",
         n_mix: int = 1,
         dof: float = 4.0,

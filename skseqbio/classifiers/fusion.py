@@ -6,12 +6,16 @@ import numpy as np
 
 from skseqbio.hmm.stack import Floats, Ints
 
+#: A class this far behind counts as no further, or its spread would round the others together.
+_HOPELESS = 1e9
+
 
 def by_spread(scores: Floats) -> Floats:
     """Z-scores over the classes, with one nat a frame added to the spread.
 
     A plain z-score of two classes is always ±1, so two streams that disagree would tie.
     """
+    scores = np.maximum(scores, scores.max(axis=2, keepdims=True) - _HOPELESS)
     centred = scores - scores.mean(axis=2, keepdims=True)
     return centred / np.sqrt(1 + centred.var(axis=2, keepdims=True))
 

@@ -49,8 +49,8 @@ class ParallelHMMClassifier(GenerativeHMMClassifier):
     ----------
     classes_, class_log_prior_, history_, converged_, n_iter_, n_features_in_
         As in `HMMClassifier`.
-    startprob_, transmat_, means_, covariances_ : dict
-        From a stream's name to the array that `HMMClassifier` has.
+    startprob_, transmat_, means_, covariances_, covariance_pooling_ : dict
+        From a stream's name to what `HMMClassifier` has.
 
     References
     ----------
@@ -68,7 +68,7 @@ class ParallelHMMClassifier(GenerativeHMMClassifier):
         topology: Any = "ergodic",
         emission: str = "gaussian",
         covariance_type: str = "diag",
-        covariance_pooling: float = 0.0,
+        covariance_pooling: float | str = "auto",
         variance_floor: float | str = "auto",
         n_mix: int = 1,
         dof: float = 4.0,

@@ -49,8 +49,10 @@ def make_settings(parameters: Mapping[str, Any], seed: int) -> Settings:
         None if floor == "auto" else check_number(floor, "variance_floor", np.inf, "neither")
     )
     given["tol"] = check_number(given["tol"], "tol", np.inf, "both")
-    given["covariance_pooling"] = check_number(
-        given["covariance_pooling"], "covariance_pooling", 1, "both"
+    # Automatic pooling starts as none, until training has seen the data.
+    is_automatic = isinstance(pooling := given["covariance_pooling"], str) and pooling == "auto"
+    given["covariance_pooling"] = (
+        0.0 if is_automatic else check_number(pooling, "covariance_pooling", 1, "both")
     )
     check_choice(given["emission"], "emission", FAMILIES)
     check_choice(given["covariance_type"], "covariance_type", STRUCTURES)
@@ -64,7 +66,8 @@ def make_settings(parameters: Mapping[str, Any], seed: int) -> Settings:
             "alignment='uniform' needs a topology in which every state may stay, or move to the "
             "next one."
         )
-    return Settings(topology, seed=seed, **given)
+    has_covariances = given["emission"] not in _UNUSED
+    return Settings(topology, seed=seed, is_cautious=is_automatic and has_covariances, **given)
 
 
 def check_choice(value: Any, name: str, choices: Collection[str]) -> None:

@@ -28,12 +28,12 @@ class HMMClassifier(GenerativeHMMClassifier):
         distance of Chen et al., and "categorical" reads whole numbers as symbols.
     covariance_type : {"diag", "spherical", "full", "tied"}, default="diag"
         "tied" is one full matrix for all the states of a model.
-    covariance_pooling : float from 0 to 1, default=0.0
-        How far each covariance is drawn toward the within-state covariance of all classes.
-        Raise it when there are many features and few frames.
+    covariance_pooling : float from 0 to 1, or "auto", default="auto"
+        How far each covariance is drawn toward the within-state covariance of all classes. "auto"
+        is 1 where frames are few for their width and the classes' means differ, and otherwise 0.
     variance_floor : float or "auto", default="auto"
-        The least variance, as a share of the feature's variance over all training data. "auto" is
-        0.001, and rises to 0.3 when classes have only a few frames for each state.
+        The least variance, as a share of the feature's variance over all training data. "auto"
+        rises from 0.001 to 0.3 as the frames for each state get fewer.
     n_mix : int, default=1
         Gaussian or Student-t components in each state.
     dof : float, default=4.0
@@ -60,6 +60,8 @@ class HMMClassifier(GenerativeHMMClassifier):
     ----------
     classes_ : ndarray of shape (n_classes,)
     class_log_prior_ : ndarray of shape (n_classes,)
+    covariance_pooling_ : float
+        The pooling that was used.
     startprob_ : ndarray of shape (n_models, n_states)
         There is a model for each class, or for each training sample in order. Scoring reads these
         parameters, so you may assign your own after ``fit``.
@@ -102,7 +104,7 @@ class HMMClassifier(GenerativeHMMClassifier):
         topology: Any = "ergodic",
         emission: str = "gaussian",
         covariance_type: str = "diag",
-        covariance_pooling: float = 0.0,
+        covariance_pooling: float | str = "auto",
         variance_floor: float | str = "auto",
         n_mix: int = 1,
         dof: float = 4.0,

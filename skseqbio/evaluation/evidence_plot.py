@@ -42,9 +42,10 @@ def plot_evidence(model: Any, sample: Any, *, label: Any = None, ax: Any = None)
         )
     X, scanned = [sample], None
     for step in steps:
+        given, X = X, step.transform(X)
         if hasattr(step, "fixations"):
-            scanned = X[0], step.fixations(X)[0], step.window_size
-        X = step.transform(X)
+            patches = X[0]["what"] if step.positions else X[0]
+            scanned = given[0], step.fixations(given)[0], patches.shape[1]
     (found,) = classifier.explain(X, None if label is None else [label])
 
     if scanned is None or isinstance(found.evidence, Mapping):

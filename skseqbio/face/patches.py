@@ -67,7 +67,7 @@ class PatchDCT(_PatchCoder):
 
     Parameters
     ----------
-    n_coefficients : int, default=15
+    n_coefficients : int, default=21
         How many to keep, at most the number of pixels in a patch.
     contrast_power : float, default=1.0
         A patch's contrast is the length of its coefficients after the first. They are scaled so
@@ -86,7 +86,7 @@ class PatchDCT(_PatchCoder):
 
     def __init__(
         self,
-        n_coefficients: int = 15,
+        n_coefficients: int = 21,
         *,
         contrast_power: float = 1.0,
         frequency_power: float = 0.0,

@@ -1,7 +1,7 @@
 """Read a face as a sequence of windows."""
 
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -15,11 +15,21 @@ from skseqbio.face.saliency import grey_saliency
 
 Starts = NDArray[np.intp]
 
+_WINDOW_SHARE, _LEAST_WINDOW = 0.3, 9
+
+
+class _Visits(NamedTuple):
+    """A grey face, and the windows to cut from it."""
+
+    face: NDArray[np.float64]
+    corners: Starts  #: top left, shape (n_frames, 2)
+    side: int
+
 
 class _Scan(StatelessTransformer):
     """Cuts the windows of a regular grid, in an order that a subclass chooses."""
 
-    window_size: int
+    window_size: int | str
     overlap: float
     positions: bool | str
     fold: bool
@@ -40,14 +50,14 @@ class _Scan(StatelessTransformer):
             (row, column) of each window's centre as a share of the face's height and width. With
             ``positions="rows"``, ``"where"`` has only the first.
         """
-        faces, side = as_samples(X), self.window_size
+        faces = as_samples(X)
         scans = self._scan(faces)
         is_single = all(
             type(f) is np.ndarray and (f.ndim, f.dtype) == (2, "float32") for f in faces
         )
-        shapes = [(len(corners), side, side) for _, corners in scans]
+        shapes = [(len(corners), side, side) for _, corners, side in scans]
         outputs = allocate_together(shapes, np.float32 if is_single else np.float64)
-        return [self._cut(*scan, patches) for scan, patches in zip(scans, outputs, strict=True)]
+        return [self._cut(scan, patches) for scan, patches in zip(scans, outputs, strict=True)]
 
     def fixations(self, X: Any) -> list[NDArray[np.floating]]:
         """Where the scan looks, in the order of its visits.
@@ -62,42 +72,45 @@ class _Scan(StatelessTransformer):
         list of ndarray of shape (n_frames, 2)
             For each face, the (row, column) of each window's centre, in pixels.
         """
-        return [corners + (self.window_size - 1) / 2 for _, corners in self._scan(X)]
+        return [corners + (side - 1) / 2 for _, corners, side in self._scan(X)]
 
-    def _order(self, face: NDArray[np.float64], rows: Starts, columns: Starts) -> Starts:
+    def _order(self, face: NDArray[np.float64], rows: Starts, columns: Starts, side: int) -> Starts:
         """The windows to visit, each as its number in raster order."""
         raise NotImplementedError
 
     def _check_parameters(self) -> None:
-        check_scalar(self.window_size, "window_size", Integral, min_val=1)
+        if self.window_size != "auto":
+            check_scalar(self.window_size, "window_size", Integral, min_val=1)
         if self.positions not in (False, True, "rows"):
             raise ValueError(f"positions must be a bool or 'rows', but is {self.positions!r}.")
         if not isinstance(self.overlap, Real) or not 0 <= self.overlap < 1:
             raise ValueError(f"overlap must be at least 0 and below 1, but is {self.overlap!r}.")
 
-    def _scan(self, X: Any) -> list[tuple[NDArray[np.float64], Starts]]:
-        """Each grey face, with the top left corners of the windows visited."""
+    def _scan(self, X: Any) -> list[_Visits]:
         self._check_parameters()
         scans = []
         for index, sample in enumerate(as_samples(X)):
             face = as_grey(sample, index)
-            if min(face.shape) < self.window_size:
+            side = max(round(_WINDOW_SHARE * min(face.shape)), _LEAST_WINDOW)
+            side = side if isinstance(self.window_size, str) else self.window_size
+            if min(face.shape) < side:
                 raise ValueError(
                     f"X[{index}] has shape {face.shape}, which is smaller than the window "
-                    f"(window_size={self.window_size}). Use a smaller window, or enlarge the "
+                    f"(window_size={side}). Use a smaller window, or enlarge the "
                     "faces with FaceNormalizer."
                 )
-            rows, columns = (_window_starts(n, self.window_size, self.overlap) for n in face.shape)
-            row, column = np.divmod(self._order(face, rows, columns), len(columns))
-            scans.append((face, np.column_stack([rows[row], columns[column]])))
+            rows, columns = (_window_starts(n, side, self.overlap) for n in face.shape)
+            row, column = np.divmod(self._order(face, rows, columns, side), len(columns))
+            scans.append(_Visits(face, np.column_stack([rows[row], columns[column]]), side))
         return scans
 
-    def _cut(self, face: NDArray[np.float64], corners: Starts, patches: NDArray[Any]) -> Any:
+    def _cut(self, visits: _Visits, patches: NDArray[Any]) -> Any:
+        face, corners, side = visits
         rows, columns = corners.T
-        places = (corners + self.window_size / 2) / face.shape
+        places = (corners + side / 2) / face.shape
         if self.fold:
             # A window that lies in the left half is cut from the face's mirror image.
-            mirrored = 2 * face.shape[1] - self.window_size - columns
+            mirrored = 2 * face.shape[1] - side - columns
             columns = np.where(places[:, 1] < 0.5, mirrored, columns)
             face = np.hstack([face, face[:, ::-1]], dtype=patches.dtype)
             places[:, 1] = np.maximum(places[:, 1], 1 - places[:, 1])
@@ -112,9 +125,10 @@ class RasterScan(_Scan):
 
     Parameters
     ----------
-    window_size : int, default=9
-        Side of a window, in pixels.
-    overlap : float, default=0.75
+    window_size : int or "auto", default="auto"
+        Side of a window, in pixels. "auto" is three tenths of each face's shorter side, and at
+        least 9: the 15 that did best in the paper, on its faces of 55×50.
+    overlap : float, default=0.8
         Share of its side that a window has in common with the next. The step is
         ``window_size * (1 - overlap)``, rounded, and at least 1. The grid is centred on the face.
     positions : bool or "rows", default=False
@@ -131,8 +145,8 @@ class RasterScan(_Scan):
 
     def __init__(
         self,
-        window_size: int = 9,
-        overlap: float = 0.75,
+        window_size: int | str = "auto",
+        overlap: float = 0.8,
         positions: bool | str = False,
         *,
         fold: bool = False,
@@ -142,7 +156,7 @@ class RasterScan(_Scan):
         self.positions = positions
         self.fold = fold
 
-    def _order(self, face: NDArray[np.float64], rows: Starts, columns: Starts) -> Starts:
+    def _order(self, face: NDArray[np.float64], rows: Starts, columns: Starts, side: int) -> Starts:
         return np.arange(len(rows) * len(columns))
 
 
@@ -154,9 +168,10 @@ class SaliencyScanpath(_Scan):
 
     Parameters
     ----------
-    window_size : int, default=9
-        Side of a window, in pixels.
-    overlap : float, default=0.75
+    window_size : int or "auto", default="auto"
+        Side of a window, in pixels. "auto" is three tenths of each face's shorter side, and at
+        least 9: the 15 that did best in the paper, on its faces of 55×50.
+    overlap : float, default=0.8
         Share of its side that a window has in common with its neighbour. The step is
         ``window_size * (1 - overlap)``, rounded, and at least 1. The grid is centred on the face.
     n_saccades : int, float or None, default=None
@@ -182,8 +197,8 @@ class SaliencyScanpath(_Scan):
 
     def __init__(
         self,
-        window_size: int = 9,
-        overlap: float = 0.75,
+        window_size: int | str = "auto",
+        overlap: float = 0.8,
         n_saccades: int | float | None = None,
         positions: bool | str = False,
         *,
@@ -212,15 +227,15 @@ class SaliencyScanpath(_Scan):
                 f"(a share) or None (all windows), but is {stop!r}."
             )
 
-    def _order(self, face: NDArray[np.float64], rows: Starts, columns: Starts) -> Starts:
-        down = _window_membership(rows, self.window_size, face.shape[0])
-        across = _window_membership(columns, self.window_size, face.shape[1])
+    def _order(self, face: NDArray[np.float64], rows: Starts, columns: Starts, side: int) -> Starts:
+        down = _window_membership(rows, side, face.shape[0])
+        across = _window_membership(columns, side, face.shape[1])
         totals = down @ grey_saliency(face, self.downsample) @ across.T
         order = np.argsort(-totals, axis=None, kind="stable")
         if self.inhibition:
             row, column = np.divmod(order, len(columns))
-            side = self.inhibition + 1
-            order = order[_take_turns(row // side * len(columns) + column // side)]
+            square = self.inhibition + 1
+            order = order[_take_turns(row // square * len(columns) + column // square)]
         if isinstance(self.n_saccades, float | np.floating):
             return order[: max(1, round(self.n_saccades * len(order)))]
         return order[: self.n_saccades]

@@ -3,11 +3,14 @@
 import pickle
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
+from typing import Any
 
 import numpy as np
 
 from skseqbio.hmm.batch import make_subject
 from skseqbio.hmm.emissions import family_of
+from skseqbio.hmm.emissions.shared import resolved
 from skseqbio.hmm.models import Models
 from skseqbio.hmm.scoring import score
 from skseqbio.hmm.settings import Settings
@@ -53,17 +56,24 @@ def score_left_out(
     subjects = [
         make_subject([sequences[int(i)] for i in group], np.ones(len(group))) for group in groups
     ]
-    summaries = summarise(subjects, settings, n_jobs)
 
-    family = family_of(settings)
+    @cache
+    def summaries_under(pooling: float) -> list[Any]:
+        return summarise(subjects, settings._replace(covariance_pooling=pooling), n_jobs)
+
+    def summaries_of(fold: int, pooling: float) -> list[Any]:
+        every, owner = summaries_under(pooling), owners[fold]
+        own = [every[reduced[fold]]] if fold in reduced else []
+        return [*every[:owner], *own, *every[owner + 1 : len(members)]]
+
     folds_by_shared = defaultdict(list)
     shared_values = {}
-    for fold, owner in enumerate(owners):
-        own = [summaries[reduced[fold]]] if fold in reduced else []
-        shared = family.share([*summaries[:owner], *own, *summaries[owner + 1 : len(members)]])
-        key = pickle.dumps(shared)
+    for fold in range(len(owners)):
+        own_settings = resolved(summaries_of(fold, settings.covariance_pooling), settings)
+        shared = family_of(settings).share(summaries_of(fold, own_settings.covariance_pooling))
+        key = pickle.dumps((own_settings.is_cautious, shared))
         folds_by_shared[key].append(fold)
-        shared_values[key] = shared
+        shared_values[key] = own_settings, shared
 
     scores = np.empty((len(sequences), len(members)))
     converged = []
@@ -71,7 +81,7 @@ def score_left_out(
         changed = [fold for fold in folds if fold in reduced]
         whole = [o for o in range(len(members)) if (owners[folds] != o).any()]
         chosen = [subjects[place] for place in [*whole, *(reduced[fold] for fold in changed)]]
-        models = train_with_shared(chosen, settings, shared_values[key], n_jobs, verbose)
+        models = train_with_shared(chosen, *shared_values[key], n_jobs, verbose)
         converged.append(models.converged)
         if whole:
             probes = [sequences[fold] for fold in folds]

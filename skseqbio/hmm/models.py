@@ -44,9 +44,17 @@ class Models(Stack):
     def with_parameters(self, shown: Mapping[str, Any]) -> "Models":
         """The inverse of `parameters`."""
         arrays = {name: np.asarray(value, dtype=np.float64) for name, value in shown.items()}
-        for name in ("startprob", "transmat"):
-            if arrays[name].min() < 0 or np.abs(arrays[name].sum(axis=-1) - 1).max() > 1e-6:
+        for name, array in arrays.items():
+            if not np.isfinite(array).all():
+                raise ValueError(f"{name}_ holds NaN or infinity.")
+            is_probability = name in ("startprob", "transmat", "weights", "emissionprob")
+            if is_probability and (array.min() < 0 or np.abs(array.sum(axis=-1) - 1).max() > 1e-6):
                 raise ValueError(f"Each row of {name}_ must hold probabilities that sum to one.")
+        # Matrices that are not positive definite fail when they are factorised.
+        is_diagonal = self.settings.covariance_type in ("diag", "spherical")
+        for name in ["rates", "covariances"] if is_diagonal else []:
+            if name in arrays and arrays[name].min() <= 0:
+                raise ValueError(f"{name}_ must be positive.")
         chain = Chain(
             arrays["startprob"].reshape(self.chain.startprob.shape),
             arrays["transmat"].reshape(self.chain.transmat.shape),

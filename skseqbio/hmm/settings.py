@@ -23,11 +23,18 @@ class Settings(NamedTuple):
     #: The layers of a linear factorial model; None for a plain HMM.
     n_layers: int | None = None
     variational: bool = False
+    #: Whether the data chose the pooling. An automatic floor then takes more care too.
+    is_cautious: bool = False
 
     @property
     def n_states(self) -> int:
         """States in each layer."""
         return len(self.topology.moves)
+
+    @property
+    def n_means(self) -> int:
+        """The mean vectors of one model."""
+        return self.n_states * self.n_mix * (self.n_layers or 1)
 
     @property
     def n_joint_states(self) -> int:

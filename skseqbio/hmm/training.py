@@ -11,6 +11,7 @@ from tqdm import tqdm
 from skseqbio.hmm.batch import Subject
 from skseqbio.hmm.baum_welch import train_block
 from skseqbio.hmm.emissions import family_of
+from skseqbio.hmm.emissions.shared import resolved
 from skseqbio.hmm.models import Models
 from skseqbio.hmm.settings import Settings
 from skseqbio.hmm.workers import block_size, count_workers, run
@@ -39,8 +40,11 @@ def train(
     -------
     Models
     """
-    shared = family_of(settings).share(summarise(subjects, settings, n_jobs))
-    return train_with_shared(subjects, settings, shared, n_jobs, verbose)
+    summaries = summarise(subjects, settings, n_jobs)
+    chosen = resolved(summaries, settings)
+    if chosen.covariance_pooling != settings.covariance_pooling:
+        summaries = summarise(subjects, chosen, n_jobs)
+    return train_with_shared(subjects, chosen, family_of(chosen).share(summaries), n_jobs, verbose)
 
 
 def summarise(subjects: Sequence[Subject], settings: Settings, n_jobs: int | None) -> list[Any]:

@@ -64,6 +64,17 @@ def test_folds_of_two_classes_keep_both_columns(n_samples):
     assert_allclose(leave_one_out_scores(model, X, y), stock_scores(model, X, y))
 
 
+def test_folds_on_both_sides_of_the_automatic_pooling():
+    X, y = make_sequences(n_classes=2, n_each=3, lengths=(10, 11))
+    model = HMMClassifier(**OPTIONS | {"n_states": 2})
+    X[0] = np.tile(X[0], (3, 1))
+    X = [np.hstack([x, x[:, :2] ** 2]) for x in X]
+    X[3] = np.vstack([X[3], X[3][:4]])
+    folds = [(X[:i] + X[i + 1 :], np.delete(y, i)) for i in (0, 1)]
+    assert [clone(model).fit(*fold).covariance_pooling_ for fold in folds] == [1, 0]
+    assert_allclose(leave_one_out_scores(model, X, y), stock_scores(model, X, y))
+
+
 def test_a_fold_trains_only_the_model_that_it_changes(monkeypatch):
     trained, train_block = [], training.train_block
 

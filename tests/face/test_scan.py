@@ -74,8 +74,8 @@ def test_the_scanpath_finds_known_spots_the_strongest_first():
     [(None, 504), (1.0, 504), (1, 1), (np.int64(30), 30), (0.25, 126), (1e-9, 1), (10_000, 504)],
 )
 def test_stopping_early_gives_the_start_of_the_whole_path(n_saccades, expected):
-    whole = SaliencyScanpath().transform([FACE])[0]
-    early = SaliencyScanpath(n_saccades=n_saccades).transform([FACE])[0]
+    whole = SaliencyScanpath(9).transform([FACE])[0]
+    early = SaliencyScanpath(9, n_saccades=n_saccades).transform([FACE])[0]
     assert len(early) == expected
     assert_array_equal(early, whole[:expected])
 
@@ -148,3 +148,8 @@ def test_float32_faces_give_the_same_windows_in_float32():
     single, double = (SaliencyScanpath().transform([f])[0] for f in (face, face.astype(float)))
     assert (single.dtype, double.dtype) == (np.float32, np.float64)
     np.testing.assert_array_equal(single, double)
+
+
+@pytest.mark.parametrize(("shape", "side"), [((55, 50), 15), ((112, 92), 28), ((12, 20), 9)])
+def test_the_default_window_follows_the_face(shape, side):
+    assert SaliencyScanpath().transform([np.ones(shape)])[0].shape[1:] == (side, side)

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from skseqbio.hmm.emissions.base import project, ratio
-from skseqbio.hmm.emissions.shared import Scatter, Shared
+from skseqbio.hmm.emissions.shared import Scatter, Shared, feature_floors, floor_share
+from skseqbio.hmm.settings import Settings
 from skseqbio.hmm.stack import Bools, Floats
 
 LOG_2PI = np.log(2 * np.pi)
@@ -123,9 +124,9 @@ class Diagonal:
         """Give values of shape (..., n_features or 1) the axes of a covariance."""
         return values
 
-    def floored(self, covariances: Floats, shared: Shared, floor: float) -> Floats:
+    def floored(self, covariances: Floats, shared: Shared, settings: Settings) -> Floats:
         """The most likely covariances that are no narrower than the floor."""
-        return np.maximum(covariances, feature_floors(shared, floor))
+        return np.maximum(covariances, feature_floors(shared, settings))
 
     def divergence(self, covariances: Floats, target: Floats) -> Floats:
         """KL divergence from the Gaussian of ``target``, shape (n_models, n_components)."""
@@ -157,19 +158,15 @@ class Spherical(Diagonal):
     def average(self, squares: Floats, count: Floats) -> Floats:
         return squares.mean(axis=-1, keepdims=True) / count.mean(axis=-1, keepdims=True)
 
-    def floored(self, covariances: Floats, shared: Shared, floor: float) -> Floats:
-        return np.maximum(covariances[..., :1], floor * shared.total / len(shared.reference))
+    def floored(self, covariances: Floats, shared: Shared, settings: Settings) -> Floats:
+        floor = floor_share(shared, settings) * shared.total / len(shared.reference)
+        return np.maximum(covariances[..., :1], floor)
 
     def n_parameters(self, n_features: int) -> int:
         return 1
 
     def shown(self, covariances: Floats) -> Floats:
         return covariances[..., 0]
-
-
-def feature_floors(shared: Shared, floor: float) -> Floats:
-    """The least variance of each feature. A constant one gets no sharper density than others."""
-    return np.where(shared.constant, 1.0, floor) * shared.reference
 
 
 def _quadratic(

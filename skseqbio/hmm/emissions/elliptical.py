@@ -53,13 +53,14 @@ class Elliptical(Emission):
 
     @classmethod
     def summarise(cls, subjects: Sequence[Subject], settings: Settings) -> list[Summary]:
-        summaries = [sharing.summarise(subject) for subject in subjects]
+        subjects = list(map(sharing.tamed, subjects))
+        summaries = list(map(sharing.summarise, subjects))
         if settings.covariance_pooling == 0:
             return summaries
         rng = np.random.default_rng([settings.seed, 0])
         *_, scatter = cls._first_pass(*pack(subjects), settings, 0.0, rng)
         return [
-            Summary(s.moments, Scatter(*own)) for s, *own in zip(summaries, *scatter, strict=True)
+            s._replace(scatter=Scatter(*own)) for s, *own in zip(summaries, *scatter, strict=True)
         ]
 
     @classmethod
@@ -88,14 +89,18 @@ class Elliptical(Emission):
             pooled = structure.pooled_target(shared.scatter, shared)
             target = (1 - pool_share) * target + pool_share * pooled
             strength = weighted / (1 - pooling) if pooling < 1 else np.zeros_like(strength)
-        first = structure.floored(target, shared, sharing.floor_share(shared, settings))
+        first = structure.floored(target, shared, settings)
         target = np.broadcast_to(first, target.shape).copy()
         covariances = np.repeat(first, n_covariances, axis=1)
         common = (settings, shared, origin, guess.offsets, covariances, target, strength)
         return cls(*common, **cls._first_extras(settings, len(frames))), guess.states
 
     def for_common_frames(self) -> Self:
-        origin = np.broadcast_to(self.origin.mean(axis=0), self.origin.shape)
+        # The median of the origins, by size, since a wild value may have carried one far away.
+        middle = np.take_along_axis(self.origin, np.abs(self.origin).argsort(axis=0), 0)[
+            (len(self.origin) - 1) // 2
+        ]
+        origin = np.broadcast_to(middle, self.origin.shape)
         origin = np.where(self.shared.constant, self.shared.fill, origin)
         return replace(self, origin=origin, offsets=self._shifted(self.origin - origin))
 
@@ -119,8 +124,7 @@ class Elliptical(Emission):
         structure = self.structure
         prior = structure.spread_over(self.strength) * self.target
         estimate = structure.average(squares + prior, count + self.strength)
-        floor = sharing.floor_share(self.shared, self.settings)
-        return structure.floored(estimate, self.shared, floor)
+        return structure.floored(estimate, self.shared, self.settings)
 
     @classmethod
     def _first_pass(

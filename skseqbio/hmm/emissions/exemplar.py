@@ -68,7 +68,7 @@ class Exemplar(Emission):
         )
         _, counts, distances = _describe_clusters(_sum_clusters(encoded, members), 0.0)
         totals = zip(summaries, distances.sum(axis=1), _freedom(counts), strict=True)
-        return [Summary(summary.moments, Scatter(*own)) for summary, *own in totals]
+        return [summary._replace(scatter=Scatter(*own)) for summary, *own in totals]
 
     @classmethod
     def share(cls, summaries: Sequence[Summary]) -> Shared:

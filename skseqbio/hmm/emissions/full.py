@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from skseqbio.hmm.emissions.base import project, ratio
-from skseqbio.hmm.emissions.diagonal import LOG_2PI, Diagonal, Distances, Moments, feature_floors
-from skseqbio.hmm.emissions.shared import Scatter, Shared
+from skseqbio.hmm.emissions.diagonal import LOG_2PI, Diagonal, Distances, Moments
+from skseqbio.hmm.emissions.shared import Scatter, Shared, feature_floors
+from skseqbio.hmm.settings import Settings
 from skseqbio.hmm.stack import Bools, Floats, Ints
 
 
@@ -109,8 +110,8 @@ class Full(Diagonal):
     def spread_over(self, values: Floats) -> Floats:
         return values[..., None]
 
-    def floored(self, covariances: Floats, shared: Shared, floor: float) -> Floats:
-        root = np.sqrt(feature_floors(shared, floor))
+    def floored(self, covariances: Floats, shared: Shared, settings: Settings) -> Floats:
+        root = np.sqrt(feature_floors(shared, settings))
         unit = np.outer(root, root)
         values, vectors = np.linalg.eigh(covariances / unit)
         lift = vectors * np.sqrt(np.maximum(1 - values, 0))[..., None, :]

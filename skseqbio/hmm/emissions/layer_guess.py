@@ -49,7 +49,7 @@ def guess_layers(
 
 
 def solve_layers(gram: Floats, first: Floats) -> Floats:
-    """Least-squares rows, given the sums that `Additive.updated_from_sums` describes.
+    """Least-squares rows, given the sums that a `Regression` holds.
 
     A constant can pass between layers, so ``gram`` is singular. A faint ridge picks the smallest
     solution, and leaves a state that has no frames where it is.

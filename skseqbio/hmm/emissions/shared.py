@@ -14,6 +14,19 @@ from skseqbio.hmm.stack import Bools, Floats
 LOWEST_FLOOR = 1e-3
 _HIGHEST_FLOOR = 0.3
 _FLOOR_FRAMES = 4.0
+# Under automatic pooling the floor is this many frames over those of a state, or if less this many
+# sequences over those of a subject: the next sequence strays further than the frames of a few show.
+_CAUTIOUS_FRAMES, _CAUTIOUS_SEQUENCES = 10.0, 3.0
+# Automatic pooling needs fewer frames than this for each state and feature, and subjects whose
+# means hold this share of the variance. Walks have 10% and more there; patches of faces have 2%.
+_POOLED_FRAMES, _POOLED_SHARE = 3.0, 0.035
+# Pooled variances are then at least this share of the squared range, times this power of that over
+# the variance. A feature that is seldom on, such as a pixel at a body's edge, would otherwise
+# outweigh the rest whenever it is. Higher values bear a load better, and a change of pace worse.
+_RANGE_FLOOR, _RARITY_POWER = 0.0075, 0.25
+# A value is wild if it lies this many spans of a subject's usual values beyond them: 160 standard
+# deviations of a Gaussian.
+_UNUSUAL_SHARE, _WILD_SPANS = 0.05, 50.0
 
 
 class Scatter(NamedTuple):
@@ -27,6 +40,7 @@ class Summary(NamedTuple):
     """One subject's weight, mean, sum of squares, minimum and maximum, for each feature."""
 
     moments: Floats  #: (5, n_features)
+    n_sequences: float
     scatter: Scatter | None = None
 
 
@@ -39,15 +53,34 @@ class Shared(NamedTuple):
     constant: Bools
     #: The mean of a feature that is constant, or that some subject never shows; otherwise zero.
     fill: Floats
-    #: The median number of frames of a subject, rounded likewise.
+    #: The median numbers of frames and sequences of a subject, rounded likewise.
     n_frames: float
+    n_sequences: float
     #: The sum of the subjects' scatter, when the models pool it.
     scatter: Scatter | None
+    #: The largest value less the smallest, likewise.
+    span: Floats | float
 
     @property
     def total(self) -> float:
         """The reference summed over the features that vary, or 1 if none does."""
         return float(self.reference[~self.constant].sum()) or 1.0
+
+
+def tamed(subject: Subject) -> Subject:
+    """The subject with wild values, such as -9999, as missing, so that they set no shared scale."""
+    ordered = np.sort(np.concatenate(subject.sequences).T)
+    last = np.maximum((~np.isnan(ordered)).sum(axis=1) - 1, 0)
+    unusual = np.ceil(_UNUSUAL_SHARE * last).astype(int)
+    least, low, high, most = ordered[
+        np.arange(len(last)), [0 * last, unusual, last - unusual, last]
+    ]
+    margin = np.where(high > low, _WILD_SPANS * (high - low), np.inf)
+    low, high = low - margin, high + margin
+    if not ((least < low) | (most > high)).any():
+        return subject
+    sequences = [np.where((s < low) | (s > high), np.nan, s) for s in subject.sequences]
+    return Subject(sequences, subject.weights)
 
 
 def summarise(subject: Subject) -> Summary:
@@ -61,7 +94,9 @@ def summarise(subject: Subject) -> Summary:
     mean = ratio(weights @ frames, count)
     frames -= mean
     frames[missing] = 0
-    return Summary(np.stack([count, mean, weights @ frames**2, lowest, highest]))
+    return Summary(
+        np.stack([count, mean, weights @ frames**2, lowest, highest]), subject.weights.sum()
+    )
 
 
 def share(summaries: Sequence[Summary]) -> Shared:
@@ -81,8 +116,29 @@ def share(summaries: Sequence[Summary]) -> Shared:
     scatter = (
         Scatter(*(np.sum(column, axis=0) for column in zip(*parts, strict=True))) if parts else None
     )
-    n_frames = float(np.exp2(np.log2(max(np.median(counts.max(axis=1)), 1)).round()))
-    return Shared(np.exp2(exponents.round()), constant, fill, n_frames, scatter)
+    sizes = np.median([counts.max(axis=1), [s.n_sequences for s in summaries]], axis=1)
+    n_frames, n_sequences = np.exp2(np.log2(np.maximum(sizes, 1)).round()).tolist()
+    span = high - low if parts else 0.0
+    return Shared(np.exp2(exponents.round()), constant, fill, n_frames, n_sequences, scatter, span)
+
+
+def resolved(summaries: Sequence[Summary], settings: Settings) -> Settings:
+    """The settings, with an automatic pooling made all or none.
+
+    Pooling pays where frames are too few for each state's own variances. But where the subjects'
+    means are alike, those variances are what tells them apart, and must stay their own.
+    """
+    # A lone model is told from no other, and should describe its frames as they are.
+    if not settings.is_cautious or len(summaries) == 1:
+        return settings._replace(is_cautious=False)
+    counts, means, squares = np.stack([s.moments[:3] for s in summaries], axis=1)
+    if np.median(counts.max(axis=1)) >= _POOLED_FRAMES * settings.n_means * counts.shape[1]:
+        return settings
+    mean = ratio((counts * means).sum(axis=0), counts.sum(axis=0))
+    between = (counts * (means - mean) ** 2).sum(axis=0) * len(counts) / (len(counts) - 1)
+    varies = ~share(summaries).constant
+    shares = between[varies] / (between + squares.sum(axis=0))[varies]
+    return settings._replace(covariance_pooling=float(shares.sum() > _POOLED_SHARE * len(shares)))
 
 
 def floor_share(shared: Shared, settings: Settings) -> float:
@@ -94,9 +150,22 @@ def floor_share(shared: Shared, settings: Settings) -> float:
     """
     if settings.variance_floor is not None:
         return settings.variance_floor
-    n_means = settings.n_states * settings.n_mix * (settings.n_layers or 1)
-    doubt = min((_FLOOR_FRAMES * n_means / shared.n_frames) ** 2, _HIGHEST_FLOOR)
-    return max(doubt * (1 - settings.covariance_pooling), LOWEST_FLOOR)
+    frames_each = shared.n_frames / settings.n_means
+    doubt = (_FLOOR_FRAMES / frames_each) ** 2
+    if settings.is_cautious:
+        doubt = max(
+            doubt, min(_CAUTIOUS_FRAMES / frames_each, _CAUTIOUS_SEQUENCES / shared.n_sequences)
+        )
+    return max(min(doubt, _HIGHEST_FLOOR) * (1 - settings.covariance_pooling), LOWEST_FLOOR)
+
+
+def feature_floors(shared: Shared, settings: Settings) -> Floats:
+    """The least variance of each feature. A constant one gets no sharper density than others."""
+    floors = np.where(shared.constant, 1.0, floor_share(shared, settings)) * shared.reference
+    if settings.is_cautious and settings.covariance_pooling and settings.variance_floor is None:
+        rarity = (shared.span**2 / shared.reference) ** _RARITY_POWER
+        return np.maximum(floors, _RANGE_FLOOR * shared.span**2 * rarity)
+    return floors
 
 
 def centre(
