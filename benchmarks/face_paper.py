@@ -2,7 +2,8 @@
 
     python -m benchmarks.face_paper [--states N] [--figures DIR]
 
-ORL stands in for BANCA. Every figure is leave-one-out accuracy in percent.
+ORL stands in for BANCA. Figures are leave-one-out accuracy in percent. Those of grey levels are
+on ORL-half, since covariances of up to 121 pixels are slow to fit.
 """
 
 import argparse
@@ -12,13 +13,13 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from benchmarks.face_protocols import leave_one_out_accuracy
+from benchmarks.face_protocols import leave_one_out_accuracy, protocol_accuracies
 from benchmarks.tables import markdown
 from skseqbio import PatchDCT, PatchHaar, PatchPixels, RasterScan, make_face_pipeline
 
 COUNTS = (4, 8, 16)
-SEEDS = range(5)
-SHARES = (0.1, 0.2, 0.3, 0.4, 0.6, 0.8, 1.0)
+SEEDS = range(3)
+SHARES = (0.1, 0.2, 0.4, 0.6, 1.0)
 
 #: The paper's Table 1: grey levels, DCT and Haar for each window size.
 TABLE_1 = {7: (12.31, 85.00, 75.38), 9: (17.69, 91.92, 59.62), 11: (12.31, 94.62, 73.85)}
@@ -42,7 +43,10 @@ def run(n_states, window, coder, count, share, seed):
     )
     if share is None:
         pipeline.set_params(scan=RasterScan(window, pipeline["scan"].overlap))
-    return leave_one_out_accuracy(pipeline.set_params(dct=CODERS[coder](count)))
+    pipeline.set_params(dct=CODERS[coder](count))
+    if coder == "grey":
+        return protocol_accuracies(pipeline, "ORL-half")[0]
+    return leave_one_out_accuracy(pipeline)
 
 
 def features_table(n_states):

@@ -5,16 +5,26 @@ python -m benchmarks.gait_accuracy [--quick] [PROTOCOL ...]
 
 import argparse
 import warnings
+from itertools import chain
 
 import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 
-from benchmarks.gait_protocols import PROTOCOLS, load_protocol
+from benchmarks.gait_protocols import PROTOCOLS, hand_built_features, load_protocol
 from benchmarks.tables import markdown
-from skseqbio import GaitEnergyImage, SilhouetteCleaner, WalkStraightener, make_gait_pipeline
+from skseqbio import (
+    FactorialHMMClassifier,
+    GaitEnergyImage,
+    HMMClassifier,
+    ParallelHMMClassifier,
+    SilhouetteCleaner,
+    WalkStraightener,
+    make_gait_pipeline,
+)
 from skseqbio.evaluation import Comparison, compare_estimators, mcnemar_test
 
 RECIPE = "The recipe"
@@ -36,17 +46,37 @@ ABLATIONS = {
 }
 
 
-def baselines() -> dict[str, Pipeline]:
-    def lda() -> list:
-        return [PCA(), LinearDiscriminantAnalysis(solver="lsqr", shrinkage=0.1)]
+class WindowLDA(ClassifierMixin, BaseEstimator):
+    """LDA on the energy images of half-second windows, which show how a person's image varies."""
 
+    def fit(self, X, y):
+        windows = [[walk[t : t + 12] for t in range(0, max(len(walk) - 11, 1), 4)] for walk in X]
+        images = GaitEnergyImage().transform(list(chain(*windows)))
+        lda = LinearDiscriminantAnalysis(solver="lsqr", shrinkage=0.1)
+        self.lda_ = make_pipeline(PCA(150, random_state=0), lda)
+        self.classes_ = self.lda_.fit(images, np.repeat(y, list(map(len, windows)))).classes_
+        return self
+
+    def decision_function(self, X):
+        return self.lda_.decision_function(GaitEnergyImage().transform(X))
+
+    def predict(self, X):
+        return self.lda_.predict(GaitEnergyImage().transform(X))
+
+
+def baselines() -> dict[str, Pipeline]:
     cleaner, energy = SilhouetteCleaner(), GaitEnergyImage()
+    lda = PCA(), LinearDiscriminantAnalysis(solver="lsqr", shrinkage=0.1)
     return {
         "Energy image, nearest neighbour": make_pipeline(cleaner, energy, KNeighborsClassifier(1)),
-        "Energy image, LDA": make_pipeline(cleaner, energy, *lda()),
-        "Straightened energy image, LDA": make_pipeline(
-            cleaner, WalkStraightener(), energy, *lda()
-        ),
+        "Straightened energy image, LDA": make_pipeline(cleaner, WalkStraightener(), energy, *lda),
+        "The same, trained on windows": make_pipeline(cleaner, WalkStraightener(), WindowLDA()),
+        **{
+            f"By hand, `{kind.__name__}`": make_pipeline(
+                cleaner, hand_built_features(), kind(random_state=0)
+            )
+            for kind in (HMMClassifier, FactorialHMMClassifier, ParallelHMMClassifier)
+        },
     }
 
 

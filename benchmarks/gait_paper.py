@@ -21,6 +21,7 @@ from skseqbio import (
     HMMClassifier,
     ParallelHMMClassifier,
     SilhouetteCleaner,
+    WalkStraightener,
 )
 from skseqbio.evaluation import CMSDisplay, cms_curve, mcnemar_test
 from skseqbio.gait import split_cycles
@@ -37,10 +38,15 @@ CASIA = ("A-side-opposite", "A-oblique-opposite")
 SPEED = ("C-slow-fast", "C-fast-slow")
 MOBO = (*SPEED, "C-slow-bag", "C-fast-bag")
 N_ROUNDS = 4
+#: The scale at which each camera's tallest walker fits 120 rows. In the oblique view a walker's
+#: size changes by half with the distance, so there each is scaled to one height.
+ZOOMS = {"A-side-opposite": 0.58, "A-oblique-opposite": None} | dict.fromkeys(MOBO, 0.75)
 DEPARTURES = {
-    "One rate for all states and people": {"covariance_pooling": 1.0},
-    "Forward algorithm for equal parts": {"alignment": "forward"},
-    "Both": {"covariance_pooling": 1.0, "alignment": "forward"},
+    "As above": {},
+    "The other kind of scale": {"other_scale": True},
+    "With `WalkStraightener`": {"straighten": True},
+    "The training rates for every probe": {"alignment": "forward"},
+    "The equal parts as the only path": {"alignment": "uniform"},
 }
 
 PAIRS = [("HMM(f)", "HMM(w)"), *(("FHMM", other) for other in METHODS if other != "FHMM")]
@@ -94,10 +100,11 @@ class Trials(NamedTuple):
 
 
 @cache
-def coded(protocol: str) -> Coded:
+def coded(protocol: str, zoom: float | None, straighten: bool) -> Coded:
     walks, people, folds = load_protocol(protocol)
-    cleaner = SilhouetteCleaner(size=(120, 95), closing=1)
+    cleaner = SilhouetteCleaner(size=(120, 95), zoom=zoom, closing=1)
     cycles, person, walk = split_cycles(cleaner.transform(walks), people)
+    cycles = WalkStraightener().transform(cycles) if straighten else cycles
     with_fdei = make_gait_pipeline("paper")["features"]
     plain = make_gait_pipeline("paper")["features"].set_params(frieze__fdei="passthrough")
     features = {False: plain.transform(cycles), True: with_fdei.transform(cycles)}
@@ -117,7 +124,7 @@ def grouped(cycles: np.ndarray, keys: np.ndarray) -> list[np.ndarray]:
 
 
 def run(
-    protocol: str, fdei: bool, n_train: int, n_test: int, *, repeated: bool = False, **departures
+    protocol: str, fdei: bool, n_train: int, n_test: int, *, repeated=False, departures=None
 ) -> Iterator[Trials]:
     """Train on ``n_train`` cycles of each person, and probe with ``n_test``.
 
@@ -125,9 +132,13 @@ def run(
     test cycles instead, and the training cycles rotate for several rounds. With ``departures``
     from the paper's settings, only the FHMM runs.
     """
-    data = coded(protocol)
+    changes = dict(departures or {})
+    zoom = ZOOMS[protocol]
+    if changes.pop("other_scale", False):
+        zoom = None if zoom else ZOOMS["A-side-opposite"]
+    data = coded(protocol, zoom, changes.pop("straighten", False))
     settings = make_gait_pipeline("paper")["hmm"].get_params()
-    settings.update(n_states=7 if protocol in CASIA else 5, **departures)
+    settings.update(n_states=7 if protocol in CASIA else 5, **changes)
     for train, test in data.folds:
         options = [selections(own, n_train) for own in grouped(train, data.person)]
         if repeated:
@@ -137,7 +148,7 @@ def run(
         for turn in range(N_ROUNDS if repeated else 1):
             chosen = np.concatenate([own[turn % len(own)] for own in options])
             scores = {}
-            for method in ["FHMM"] if departures else METHODS:
+            for method in METHODS if departures is None else ["FHMM"]:
                 kind, streams = METHODS[method]
                 X = [{name: cycle[name] for name in streams} for cycle in data.features[fdei]]
                 model = kind(**{k: v for k, v in settings.items() if k in kind().get_params()})
@@ -160,7 +171,7 @@ def joined(parts: list[Trials]) -> Trials:
 def cycle_counts() -> str:
     rows = []
     for protocol in (*CASIA, *MOBO):
-        data = coded(protocol)
+        data = coded(protocol, ZOOMS[protocol], False)
         trained = [min(len(own), 4) for fold in data.folds for own in grouped(fold[0], data.person)]
         probed = [min(len(own), 2) for fold in data.folds for own in grouped(fold[1], data.walk)]
         rows.append([protocol, len(probed), f"{np.mean(trained):.1f}", f"{np.mean(probed):.1f}"])
@@ -178,12 +189,17 @@ def rank_table(results: dict[tuple[str, bool], Trials]) -> str:
     return markdown(["Rank 1 / rank 5", *METHODS], rows)
 
 
+def fhmm_accuracy(protocol: str, **departures) -> float:
+    """Rank 1 in percent, with FDEI where the paper uses it."""
+    trials = joined(list(run(protocol, protocol in CASIA, 4, 2, departures=departures)))
+    return 100 * trials.curve("FHMM")[0]
+
+
 def departure_table() -> str:
-    """The FHMM's rank-1 accuracy with other settings, and with FDEI where the paper uses it."""
-    rows = []
-    for title, change in DEPARTURES.items():
-        trials = (joined(list(run(name, name in CASIA, 4, 2, **change))) for name in CASIA + MOBO)
-        rows.append([title, *(f"{100 * one.curve('FHMM')[0]:.1f}" for one in trials)])
+    rows = [
+        [title, *(f"{fhmm_accuracy(name, **change):.1f}" for name in CASIA + MOBO)]
+        for title, change in DEPARTURES.items()
+    ]
     return markdown(["FHMM, rank 1", *CASIA, *MOBO], rows)
 
 

@@ -58,6 +58,8 @@ def make_settings(parameters: Mapping[str, Any], seed: int) -> Settings:
     check_choice(given["covariance_type"], "covariance_type", STRUCTURES)
     check_choice(given["alignment"], "alignment", ALIGNMENTS)
     refuse_unless(given, _UNUSED.get(given["emission"], {}), f"emission={given['emission']!r}")
+    if given["alignment"] == "parts":
+        refuse_unless(given, {"emission": "exemplar"}, "alignment='parts'")
 
     topology = make_topology(given.pop("topology"), given.pop("n_states"))
     runs_in_order = np.diagonal(topology.moves).all() and np.diagonal(topology.moves, 1).all()

@@ -38,8 +38,10 @@ class HMMClassifier(GenerativeHMMClassifier):
         Gaussian or Student-t components in each state.
     dof : float, default=4.0
         Degrees of freedom of the Student-t emission; fewer give heavier tails.
-    alignment : {"forward", "viterbi", "uniform"}, default="forward"
-        Score a sample by all state paths, by the best, or by cutting it into equal parts.
+    alignment : {"forward", "viterbi", "uniform", "parts"}, default="forward"
+        Score a sample by all state paths, by the best, or by the path that cuts it into equal
+        parts. "parts" is the rule of Chen et al. for exemplars: all paths, with each state's rate
+        taken from that part of the sample.
     class_prior : {"uniform", "empirical"}, dict or array-like, optional
         Uniform by default. An array follows the order of ``classes_``.
     max_iter : int, default=200

@@ -17,6 +17,7 @@ from skseqbio.gait import (
     FriezeTransformer,
     GaitEnergyImage,
     SilhouetteCleaner,
+    WalkStraightener,
     WaveletApprox,
 )
 from skseqbio.recipes import make_face_pipeline, make_gait_pipeline
@@ -31,15 +32,14 @@ def gait_rivals(y: Any) -> dict[str, Pipeline]:
         rivals[f"frieze and wavelet, {name} HMM"] = make_pipeline(
             SilhouetteCleaner(),
             StreamUnion([("frieze", frieze), ("wavelet", WaveletApprox(level=2))]),
-            model(n_states=5, covariance_type="spherical", covariance_pooling=1.0, random_state=0),
+            model(random_state=0),
         )
-    rivals["energy image, SVM"] = make_pipeline(SilhouetteCleaner(), GaitEnergyImage(), _svm())
+    energy = SilhouetteCleaner(), WalkStraightener(), GaitEnergyImage()
+    rivals["energy image, SVM"] = make_pipeline(*energy, _svm())
     # LDA needs two training walks of each person in every fold.
     if np.unique(y, return_counts=True)[1].min() > 3:
-        lda = LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto")
-        rivals["energy image, LDA"] = make_pipeline(
-            SilhouetteCleaner(), GaitEnergyImage(), PCA(0.99), lda
-        )
+        lda = LinearDiscriminantAnalysis(solver="lsqr", shrinkage=0.1)
+        rivals["energy image, LDA"] = make_pipeline(*energy, PCA(), lda)
     return rivals
 
 

@@ -1,7 +1,7 @@
 """From raw masks to aligned walks of one size."""
 
 from collections.abc import Callable
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,10 @@ class SilhouetteCleaner(StatelessTransformer):
     ----------
     size : (int, int), default=(64, 44)
         Height and width of the cleaned frames. The body fills the height and keeps its proportions.
+    zoom : float, default=None
+        If given, one scale for everybody, in cleaned pixels for each pixel of the masks. The feet
+        stand on the bottom row, so stature is kept; but so is the distance from the camera. A body
+        that is then too tall for the frame is an error.
     closing : int, default=0
         Radius, in pixels of the cleaned frame, of the morphological closing that mends holes and
         cracks. 0 leaves them.
@@ -53,11 +57,13 @@ class SilhouetteCleaner(StatelessTransformer):
         self,
         size: tuple[int, int] = (64, 44),
         *,
+        zoom: float | None = None,
         closing: int = 0,
         mirror: bool = True,
         n_jobs: int | None = None,
     ) -> None:
         self.size = size
+        self.zoom = zoom
         self.closing = closing
         self.mirror = mirror
         self.n_jobs = n_jobs
@@ -85,6 +91,8 @@ class SilhouetteCleaner(StatelessTransformer):
             raise ValueError(f"size must be (height, width), but is {self.size!r}.")
         for side in self.size:
             check_scalar(side, "size", Integral, min_val=8)
+        if self.zoom is not None:
+            check_scalar(self.zoom, "zoom", Real, min_val=0, include_boundaries="neither")
         check_scalar(self.closing, "closing", Integral, min_val=0)
         return Parallel(n_jobs=self.n_jobs, prefer="threads")(
             delayed(self._clean)(sample, index) for index, sample in enumerate(as_samples(X))
@@ -101,8 +109,16 @@ class SilhouetteCleaner(StatelessTransformer):
             )
         height, width = self.size
         zoom = height / ((1 + _HEADROOM + _FOOTROOM) * track.height)
-        top, left = track.top - _HEADROOM * track.height, track.centre - width / 2 / zoom
-        frames = paint(track.runs, top, left, zoom, (height, width))
+        top = track.top - _HEADROOM * track.height
+        if self.zoom is not None:
+            if self.zoom * np.median(track.height) > height:
+                raise ValueError(
+                    f"X[{index}] is {np.median(track.height):.0f} pixels tall, which at "
+                    f"zoom={self.zoom} passes the {height} of size. Lower the zoom."
+                )
+            top += height / zoom - height / self.zoom
+            zoom = np.full_like(zoom, self.zoom)
+        frames = paint(track.runs, top, track.centre - width / 2 / zoom, zoom, (height, width))
         if self.closing:
             frames = close_holes(frames, self.closing)
         if self.mirror and needs_mirroring(track, frames):

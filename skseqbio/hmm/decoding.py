@@ -1,6 +1,7 @@
 """The hidden states of sequences under one model."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
@@ -34,7 +35,10 @@ def _each_sequence(
     results: list[Any] = [None] * len(sequences)
     slot_elements = sequences[0].shape[1] + model.settings.states_per_frame
     for indices, frames, layout in batches(sequences, slot_elements):
-        by_layer = find(model, model.emission.encode(frames, layout.present), layout)
+        encoded = model.emission.encode(frames, layout.present)
+        by_layer = find(
+            replace(model, emission=model.emission.for_probes(encoded, layout)), encoded, layout
+        )
         for index, result in zip(
             indices, layout.sequences(by_layer[model.shown_layers]), strict=True
         ):

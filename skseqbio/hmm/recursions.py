@@ -74,7 +74,12 @@ def uniform_score(chain: Chain, slabs: Iterable[Floats], lengths: Ints) -> Float
     return score
 
 
-ALIGNMENTS = {"forward": forward_score, "viterbi": viterbi_score, "uniform": uniform_score}
+ALIGNMENTS = {
+    "forward": forward_score,
+    "viterbi": viterbi_score,
+    "uniform": uniform_score,
+    "parts": forward_score,
+}
 
 
 def equal_division(frames: Ints, lengths: Ints, n_states: int) -> Ints:

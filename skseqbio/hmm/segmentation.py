@@ -19,7 +19,7 @@ def segment(points: Floats, layout: Layout, settings: Settings, rng: np.random.G
 
     ``points`` has shape (n_models, n_slots, n_features), the result (n_models, n_slots).
     """
-    if settings.topology.is_ordered or settings.alignment == "uniform":
+    if settings.topology.is_ordered or settings.alignment in ("uniform", "parts"):
         lengths = layout.lengths[:, layout.slot_lanes]
         return equal_division(layout.slot_frames, lengths, settings.n_states)
     clusters = k_means(points, layout.weights, layout, settings.n_states, rng)

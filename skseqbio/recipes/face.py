@@ -19,7 +19,8 @@ def make_face_pipeline(
         ``"tuned"`` reads the face densely, in codes that light changes little, and ends in a
         `SharedHMMClassifier`. ``"paper"`` has the settings with which Salah et al. did best:
         equalised faces of 55×50 pixels, windows of 15 that overlap by half, four DCT coefficients,
-        and an `HMMClassifier`. The paper gives no number of states; this has 5.
+        and an `HMMClassifier` with full covariances. The paper gives no number of states; this
+        has 10.
     n_jobs : int, optional
         joblib workers for the classifier.
     random_state : int, RandomState instance or None, default=0
@@ -44,7 +45,7 @@ def make_face_pipeline(
             FaceNormalizer(size=(55, 50), equalize=True),
             SaliencyScanpath(window_size=15, overlap=0.5),
             PatchDCT(n_coefficients=4),
-            HMMClassifier(n_states=5, covariance_pooling=0.0, variance_floor=1e-3, tol=1e-3),
+            HMMClassifier(10, covariance_type="full", covariance_pooling=0.0, variance_floor=1e-3),
         ]
     else:
         raise ValueError(f"preset must be 'tuned' or 'paper', but is {preset!r}.")

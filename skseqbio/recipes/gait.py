@@ -35,8 +35,9 @@ def make_gait_pipeline(
         "straighten", "features", "whiten" and "hmm".
 
         "paper" is the factorial HMM of Chen et al. for CASIA-A, and takes the cleaned single
-        cycles that `skseqbio.gait.split_cycles` gives. Add up the scores of a probe's cycles. Its
-        steps are "features" and "hmm".
+        cycles that `skseqbio.gait.split_cycles` gives. Add up the scores of a probe's cycles. The
+        paper keeps stature, as ``SilhouetteCleaner(zoom=...)`` does. Its steps are
+        "features" and "hmm".
     n_jobs : int, default=None
         Workers for cleaning, training and scoring, as in joblib.
     random_state : int, RandomState or None, default=0
@@ -107,7 +108,7 @@ def _paper(n_jobs: int | None, random_state: Any) -> Pipeline:
         n_states=7,
         topology="left-right",
         emission="exemplar",
-        alignment="uniform",
+        alignment="parts",
         random_state=random_state,
         n_jobs=n_jobs,
     )

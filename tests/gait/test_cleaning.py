@@ -243,3 +243,16 @@ def test_real_walks_face_one_way_by_motion_and_by_shape(real_folder):
 def test_an_opengait_walk_keeps_every_frame(real_folder):
     (walk,) = load_silhouettes(real_folder("opengait_pkl")).data
     assert len(clean(walk)) == len(walk)
+
+
+def test_one_zoom_for_everybody_keeps_stature():
+    walks = np.zeros((2, 5, 100, 120), dtype=bool)
+    for frame in range(5):
+        for walk, height in zip(walks, (40, 60), strict=True):
+            walk[frame, 90 - height : 90, 20 + 9 * frame : 32 + 9 * frame] = True
+    short, tall = SilhouetteCleaner(zoom=0.5).transform(walks)
+    assert short.sum(axis=1).max(axis=1) == pytest.approx([20] * 5)
+    assert tall.sum(axis=1).max(axis=1) == pytest.approx([30] * 5)
+    assert min(short[:, 62].max(), tall[:, 62].max()) == pytest.approx(1)
+    with pytest.raises(ValueError, match=r"X\[1\] is 60 pixels tall"):
+        SilhouetteCleaner(zoom=1.2).transform(walks)

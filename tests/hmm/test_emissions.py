@@ -281,3 +281,22 @@ def test_the_statistics_of_two_parts_add_up_to_the_m_step_of_the_whole(model):
     for name, whole in emission.updated(encoded, posteriors).parameters().items():
         assert_allclose(added[name], whole, atol=1e-7)
     assert not all(np.allclose(added[name], old) for name, old in emission.parameters().items())
+
+
+def test_parts_take_equation_4s_rates_from_the_probe_and_sum_over_all_paths():
+    X, y = make_sequences(2)
+    options = {"emission": "exemplar", "topology": "left-right", "variance_floor": 1e-9}
+    model = HMMClassifier(3, alignment="parts", random_state=0, **options).fit(X, y)
+    probes = [X[0][::3][:6], X[-1][::4][:5], X[3][:2]]
+    found, posteriors = model.log_likelihood(probes), model.state_posteriors(probes, [1] * 3)
+    for index, parts in enumerate([[0, 0, 1, 1, 2, 2], [0, 0, 1, 1, 2], [0, 1]]):
+        distances = spatial.distance.cdist(probes[index], model.means_[1], "cosine")
+        rates = model.rates_[1].copy()  # a state with no part keeps its own
+        for state in set(parts):
+            rates[state] = 1 / distances[np.equal(parts, state), state].mean()
+        table = np.log(rates) - rates * distances
+        expected = enumerate_paths(model.startprob_[1], model.transmat_[1], table)
+        assert_allclose(found[index, 1], expected.log_likelihood)
+        assert_allclose(posteriors[index], expected.posteriors, atol=1e-10)
+    with pytest.raises(ValueError, match="Use emission='exemplar'"):
+        HMMClassifier(alignment="parts").fit(X, y)

@@ -7,7 +7,14 @@ from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, LeaveOneOut, cross_val_score
 from sklearn.pipeline import make_pipeline
 
-from benchmarks.face_protocols import accuracies, half_split, orl, protocol_accuracies, spoilt
+from benchmarks.face_protocols import (
+    accuracies,
+    half_split,
+    leave_one_out_accuracy,
+    orl,
+    protocol_accuracies,
+    spoilt,
+)
 from skseqbio import (
     FaceNormalizer,
     FactorialHMMClassifier,
@@ -75,6 +82,11 @@ def test_every_classifier_fuses_what_with_where(classifier, enrolled, faces):
 def test_the_paper_preset_is_well_above_chance(enrolled, faces):
     pipeline = make_face_pipeline("paper").fit(*enrolled)
     assert pipeline.score(faces.data[3::4], faces.target[3::4]) >= 0.5
+
+
+def test_the_paper_preset_comes_near_the_papers_figure(real_folder):
+    real_folder("orl")
+    assert leave_one_out_accuracy(make_face_pipeline("paper")) >= 92
 
 
 def test_an_unknown_preset_is_refused():

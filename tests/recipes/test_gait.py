@@ -7,6 +7,7 @@ from sklearn.model_selection import GridSearchCV, LeaveOneOut, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 
+from benchmarks.gait_paper import fhmm_accuracy
 from benchmarks.gait_protocols import load_protocol
 from skseqbio import (
     FactorialHMMClassifier,
@@ -101,6 +102,11 @@ def test_the_paper_preset_identifies_single_cycles():
     train, test = np.flatnonzero(groups % 3 != 2), np.flatnonzero(groups % 3 == 2)
     pipeline = make_gait_pipeline("paper").fit([cycles[i] for i in train], people[train])
     assert pipeline.score([cycles[i] for i in test], people[test]) >= 0.75
+
+
+def test_the_paper_preset_comes_near_the_papers_figure(real_folder):
+    real_folder("casia_a")
+    assert fhmm_accuracy("A-side-opposite") >= 72
 
 
 def test_an_unknown_preset_is_refused():

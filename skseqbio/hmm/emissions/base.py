@@ -66,6 +66,10 @@ class Emission(Stack, ABC):
     def encode(self, frames: Floats, present: Bools) -> NDArray[Any]:
         """The frames as `log_density` and `statistics` read them, with the same leading axes."""
 
+    def for_probes(self, encoded: NDArray[Any], layout: Layout) -> Self:
+        """The emission that scores one panel of sequences. Most do not depend on them."""
+        return self
+
     @abstractmethod
     def log_density(self, encoded: NDArray[Any]) -> Floats:
         """Shape (n_models, n_states, n_slots); zero where a slot is empty or wholly missing."""

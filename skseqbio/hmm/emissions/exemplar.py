@@ -12,6 +12,7 @@ from skseqbio.hmm.batch import Layout, Subject, pack
 from skseqbio.hmm.emissions import shared as sharing
 from skseqbio.hmm.emissions.base import Emission, project, ratio
 from skseqbio.hmm.emissions.shared import Scatter, Shared, Summary
+from skseqbio.hmm.recursions import equal_division
 from skseqbio.hmm.segmentation import one_hot, segment
 from skseqbio.hmm.settings import Settings
 from skseqbio.hmm.stack import Bools, Floats, Ints
@@ -44,6 +45,8 @@ class Exemplar(Emission):
     shared: Shared
     exemplars: Floats  #: (n_models, n_states, n_features)
     rates: Floats  #: (n_models, n_states)
+    #: Those that replace them for each lane of a panel: (n_models, n_states, 1, n_lanes).
+    probe_rates: Floats | None = None
 
     @classmethod
     def objection(cls, sequence: Floats, settings: Settings) -> str | None:
@@ -95,8 +98,26 @@ class Exemplar(Emission):
         unused = self.shared.constant & (self.shared.fill == 0)
         return _encode(frames * ~unused, present)
 
+    def for_probes(self, encoded: Floats, layout: Layout) -> Self:
+        """With ``alignment="parts"``, equation 4 on each probe's own equal parts."""
+        if self.settings.alignment != "parts":
+            return self
+        n_states, (panel,) = self.settings.n_states, layout.panels
+        parts = equal_division(layout.slot_frames, layout.lengths[:, layout.slot_lanes], n_states)
+        members = panel.of(one_hot(parts, n_states)[0]).transpose(2, 0, 1)
+        sums = members @ panel.of(encoded[0, :, :-1].T).T
+        counts = sums[:, :, -1].T
+        distances = counts - np.einsum("lkd,gkd->gkl", sums[:, :, :-1], _unit(self.exemplars))
+        rates = self._rates_for(ratio(distances, counts, 1 / self.rates[:, :, None]))
+        return replace(self, probe_rates=rates[:, :, None])
+
     def log_density(self, encoded: Floats) -> Floats:
-        return project(self._coefficients, encoded[:, :, :-1])
+        if self.probe_rates is None:
+            return project(self._coefficients, encoded[:, :, :-1])
+        rates, present = self.probe_rates, encoded[0, :, -2].reshape(-1, self.probe_rates.shape[3])
+        cosines = project(_unit(self.exemplars), encoded[:, :, :-2])
+        distances = 1 - cosines.reshape(*rates.shape[:2], *present.shape)
+        return (present * (np.log(rates) - rates * distances)).reshape(cosines.shape)
 
     def statistics(self, encoded: Floats, posteriors: Floats) -> Clusters:
         return _sum_clusters(encoded, posteriors)
@@ -110,9 +131,11 @@ class Exemplar(Emission):
         if self.shared.scatter is not None:
             pooled = ratio(*self.shared.scatter, reference)
             mean_distance += self.settings.covariance_pooling * (pooled - mean_distance)
-        floor = self.settings.variance_floor or sharing.LOWEST_FLOOR
-        rates = 1 / np.maximum(mean_distance, max(floor * reference, _LEAST_DISTANCE))
-        return replace(self, exemplars=exemplars, rates=rates)
+        return replace(self, exemplars=exemplars, rates=self._rates_for(mean_distance))
+
+    def _rates_for(self, mean_distances: Floats) -> Floats:
+        floor = (self.settings.variance_floor or sharing.LOWEST_FLOOR) * self.shared.total / 2
+        return 1 / np.maximum(mean_distances, max(floor, _LEAST_DISTANCE))
 
     def draw(self, path: Ints, rng: np.random.Generator) -> Floats:
         raise ValueError(_NO_DENSITY.format("sample"))
