@@ -1,6 +1,6 @@
 """The face recipe's accuracy.
 
-python -m benchmarks.face_accuracy [protocols] [ablations] [probes] [stock] [where] [schemes]
+python -m benchmarks.face_accuracy [protocols] [ablations] [probes] [where] [schemes]
 """
 
 import argparse
@@ -10,7 +10,6 @@ from itertools import chain
 import numpy as np
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, LeaveOneOut, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC
@@ -18,7 +17,6 @@ from sklearn.svm import SVC
 from benchmarks.face_protocols import (
     SPOILERS,
     accuracies,
-    orl,
     protocol_accuracies,
     random_splits,
     spoilt,
@@ -98,15 +96,6 @@ def probes():
     return markdown(["Probes", *pipelines], rows)
 
 
-def stock():
-    """All of ORL, through scikit-learn's own model selection."""
-    X, y = orl().data, orl().target
-    grid = {"hmm__n_states": [48, 96], "dct__n_coefficients": [28, 40]}
-    search = GridSearchCV(recipe(), grid).fit(X, y)
-    left_out = cross_val_score(recipe(), X, y, cv=LeaveOneOut()).mean()
-    return f"Grid search: {search.best_score_:.2%}, {search.best_params_}\nORL-LOO: {left_out:.2%}"
-
-
 def where():
     def fused(classifier, **options):
         pipeline = make_face_pipeline("paper")
@@ -150,7 +139,7 @@ def by_split(title, pipelines):
     return markdown([title, "Paper preset"], rows)
 
 
-TABLES = {table.__name__: table for table in (protocols, ablations, probes, stock, where, schemes)}
+TABLES = {table.__name__: table for table in (protocols, ablations, probes, where, schemes)}
 
 
 def main():

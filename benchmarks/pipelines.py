@@ -1,6 +1,6 @@
 """Whole pipelines through stock scikit-learn, against release 0.1.0, on one thread.
 
-python -m benchmarks.pipelines [JOB ...]
+python -m benchmarks.pipelines [--whole] [JOB ...]
 
 Each side runs in a process of its own. The release comes from this clone's history.
 """
@@ -11,42 +11,123 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+import time
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 
 import numpy as np
+from sklearn.model_selection import GridSearchCV, LeaveOneOut, cross_val_score
+from sklearn.pipeline import make_pipeline
 
 from benchmarks.face_protocols import orl
+from benchmarks.gait_protocols import hand_built_features, load_protocol
 from benchmarks.tables import markdown
-from benchmarks.timing import blas, one_thread, rounds
-from skseqbio import make_face_pipeline
+from benchmarks.timing import blas, one_thread, seconds
+from skseqbio import (
+    FactorialHMMClassifier,
+    HMMClassifier,
+    PatchDCT,
+    SaliencyScanpath,
+    SilhouetteCleaner,
+    make_face_pipeline,
+    make_gait_pipeline,
+)
 
 RELEASE = "fced2c8"
 ROOT = Path(__file__).parents[1]
 
 
-def face_fold():
-    X, y = orl().data, orl().target
-    return lambda: make_face_pipeline().fit(X[1:], y[1:]).predict(X[:1])
+def faces_by_hand():
+    return make_pipeline(SaliencyScanpath(), PatchDCT(), HMMClassifier(random_state=0))
+
+
+def walks_by_hand():
+    hmm = FactorialHMMClassifier(random_state=0)
+    return make_pipeline(SilhouetteCleaner(), hand_built_features(), hmm)
+
+
+def faces():
+    return orl().data, orl().target
+
+
+def walks():
+    return load_protocol("A-side")[:2]
+
+
+#: Each pipeline, its data, and a grid over its states and coefficients.
+CASES = {
+    "Face recipe": (
+        make_face_pipeline,
+        faces,
+        {"hmm__n_states": [48, 96], "dct__n_coefficients": [28, 40]},
+    ),
+    "Faces by hand": (
+        faces_by_hand,
+        faces,
+        {"hmmclassifier__n_states": [5, 10], "patchdct__n_coefficients": [15, 21]},
+    ),
+    "Gait recipe": (
+        make_gait_pipeline,
+        walks,
+        {"hmm__n_states": [2, 4], "features__motion__code__level": [2, 3]},
+    ),
+    "Walks by hand": (
+        walks_by_hand,
+        walks,
+        {"factorialhmmclassifier__n_states": [5, 10], "streamunion__wavelet__level": [2, 3]},
+    ),
+}
+
+
+def fold(case):
+    make, load, _ = CASES[case]
+    X, y = load()
+    return lambda: make().fit(X[1:], y[1:]).predict(X[:1])
 
 
 def name_200_faces(n_saccades=None):
-    X, y = orl().data, orl().target
+    X, y = faces()
     fitted = make_face_pipeline().set_params(scan__n_saccades=n_saccades).fit(X[::2], y[::2])
     return lambda: fitted.predict(X[1::2])
 
 
-def name_200_faces_from_a_quarter():
-    return name_200_faces(0.25)
+def fit_200_faces():
+    X, y = faces()
+    return lambda: faces_by_hand().fit(X[::2], y[::2])
 
 
 #: Each prepares its data, and returns the work to time.
-JOBS = {job.__name__: job for job in (face_fold, name_200_faces, name_200_faces_from_a_quarter)}
+JOBS = {
+    **{f"{case}, a fold": partial(fold, case) for case in CASES},
+    "Face recipe, naming 200": name_200_faces,
+    "The same from a quarter of the saccades": partial(name_200_faces, 0.25),
+    "Faces by hand, fitting 200": fit_200_faces,
+}
+
+
+def whole_runs():
+    """The seconds and accuracy of a stock grid search, and of all stock leave-one-out folds."""
+    for case, (make, load, grid) in CASES.items():
+        X, y = load()
+        start = time.perf_counter()
+        best = GridSearchCV(make(), grid, cv=4).fit(X, y).best_score_
+        middle = time.perf_counter()
+        left_out = cross_val_score(make(), X, y, cv=LeaveOneOut()).mean()
+        times = middle - start, time.perf_counter() - middle
+        yield [case, *(f"{t:.0f} s, {x:.2%}" for t, x in zip(times, (best, left_out), strict=True))]
 
 
 def time_here(names):
+    """Up to five rounds of each job, and fewer of slow ones."""
+    medians = []
     with one_thread():
-        return [np.median(rounds({name: JOBS[name]()}, 5)[name]) for name in names]
+        for name in names:
+            work, times = JOBS[name](), []
+            while len(times) < 5 and sum(times) < 8:
+                times.append(seconds(work))
+            medians.append(np.median(times))
+    return medians
 
 
 def time_with(source, names):
@@ -61,13 +142,22 @@ def time_with(source, names):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("jobs", nargs="*", default=list(JOBS), help=f"of {list(JOBS)}")
-    names = parser.parse_args().jobs
+    parser.add_argument("--whole", action="store_true", help="time whole searches instead")
+    options = parser.parse_args()
+    print(f"BLAS: {blas()}")
+    if options.whole:
+        with one_thread():
+            print(markdown(["Pipeline", "GridSearchCV", "LeaveOneOut"], list(whole_runs())))
+    else:
+        against_release(options.jobs)
+
+
+def against_release(names):
     archive = subprocess.check_output(["git", "archive", RELEASE, "skseqbio"], cwd=ROOT)
     with tempfile.TemporaryDirectory() as release, tarfile.open(fileobj=BytesIO(archive)) as tar:
         tar.extractall(release, filter="data")
         then, now = time_with(release, names), time_with(ROOT, names)
     rows = [[name, f"{b:.3g}", f"{a / b:.1f}"] for name, a, b in zip(names, then, now, strict=True)]
-    print(f"BLAS: {blas()}")
     print(markdown(["Job", "Seconds", "Times as fast as 0.1.0"], rows))
 
 

@@ -92,7 +92,7 @@ def report(task, functions, n_rounds):
         f"  ({np.median(ours / times.pop('floor')):.1f} x its floor)" if "floor" in times else ""
     )
     ratios = "".join(f"  {name} {np.median(t / ours):.1f}x" for name, t in times.items())
-    print(f"  {task:5} {np.median(ours) * 1000:7.1f} ms{ratios}{floor}", flush=True)
+    print(f"  {task:7} {np.median(ours) * 1000:7.1f} ms{ratios}{floor}", flush=True)
 
 
 def measure(work, with_fit, peers, n_rounds):
@@ -106,6 +106,7 @@ def measure(work, with_fit, peers, n_rounds):
     scorers = {n: usable(n, lambda p=p: p.scorer(work, model), expected) for n, p in peers.items()}
     ours = {"ours": lambda: model.log_likelihood(work.probes), "floor": scoring_floor(work)}
     report("score", ours | scorers, n_rounds)
+    report("predict", {"ours": lambda: model.predict(work.probes)} | scorers, n_rounds)
 
 
 def main():

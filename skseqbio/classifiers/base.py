@@ -20,6 +20,7 @@ from skseqbio.hmm.batch import make_subject
 from skseqbio.hmm.emissions import family_of
 from skseqbio.hmm.folds import score_left_out
 from skseqbio.hmm.models import Models
+from skseqbio.hmm.rough import score_bounds
 from skseqbio.hmm.scoring import score
 from skseqbio.hmm.settings import Settings
 from skseqbio.hmm.stack import Bools, Floats, Ints
@@ -106,6 +107,8 @@ class BaseHMMClassifier(ClassifierMixin, SequenceEstimator):
     def predict(self, X: Any) -> NDArray[Any]:
         """The class with the highest score.
 
+        It is quicker than `decision_function`, as only close calls are scored in full precision.
+
         Parameters
         ----------
         X : list of samples
@@ -114,7 +117,11 @@ class BaseHMMClassifier(ClassifierMixin, SequenceEstimator):
         -------
         ndarray of shape (n_samples,)
         """
-        best = self._class_scores(X).argmax(axis=1)
+        streams = self._read_probes(X)
+        best = self._clear_winners(streams)
+        if len(close := np.flatnonzero(best < 0)):
+            some = {name: [sequences[i] for i in close] for name, sequences in streams.items()}
+            best[close] = self._decide(some).argmax(axis=1)
         return self.classes_[best]
 
     def predict_log_proba(self, X: Any) -> Floats:
@@ -152,6 +159,11 @@ class BaseHMMClassifier(ClassifierMixin, SequenceEstimator):
     def _joins_streams(self) -> bool:
         """Whether the streams are concatenated for one set of models, or have a set each."""
         return False
+
+    @property
+    def _fuses_each_class_alone(self) -> bool:
+        """Whether a class's fused score rises with its log-likelihoods, and depends on no other."""
+        return True
 
     def _arrange(self, streams: Streams) -> Streams:
         """The sequences that each set of models reads."""
@@ -236,6 +248,20 @@ class BaseHMMClassifier(ClassifierMixin, SequenceEstimator):
 
     def _decide(self, streams: Streams) -> Floats:
         return self._fuse(self._score_streams(streams), _lengths(streams), self.class_log_prior_)
+
+    def _clear_winners(self, streams: Streams) -> Ints:
+        """Each sample's best class where rough scores leave no doubt of it, and otherwise -1."""
+        lengths, lows, highs = _lengths(streams), {}, {}
+        for name, models in self._current_models().items():
+            bounds = self._fuses_each_class_alone and score_bounds(
+                models, streams[name], self.n_jobs
+            )
+            if not bounds:
+                return np.full(len(streams[name]), -1)
+            lows[name], highs[name] = (_best_by_class(b, self._model_classes) for b in bounds)
+        low, high = (self._fuse(limits, lengths, self.class_log_prior_) for limits in (lows, highs))
+        n_possible = (high >= low.max(axis=1, keepdims=True)).sum(axis=1)
+        return np.where(n_possible == 1, low.argmax(axis=1), -1)
 
     def _warn_unless_converged(self, converged: Bools) -> None:
         if not converged.all():

@@ -102,6 +102,10 @@ class ParallelHMMClassifier(GenerativeHMMClassifier):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
+    @property
+    def _fuses_each_class_alone(self) -> bool:
+        return self.fusion == "product" or (self.fusion == "sum" and self.normalization != "spread")
+
     def _settings(self, streams: Streams, groups: list[Ints], seed: int) -> dict[str, Settings]:
         check_choice(self.fusion, "fusion", [*RULES, "product"])
         check_choice(self.normalization, "normalization", NORMALIZATIONS)

@@ -7,12 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from skseqbio.gait.masks import as_masks
+from skseqbio.gait.runs import Runs
+from skseqbio.gait.tracking import Track, track_walker
+
 
 class PackedWalk:
     """The masks of one walk, compressed without loss. ``np.asarray(walk)`` unpacks them.
 
-    Unpacking is far cheaper than decoding image files, which matters because cross-validation
-    reads each walk in every fold.
+    Cross-validation reads each walk in every fold. So unpacking is far cheaper than decoding image
+    files, and the walker is tracked only once.
 
     Parameters
     ----------
@@ -33,6 +37,7 @@ class PackedWalk:
 
     dtype = np.dtype(bool)
     ndim = 3
+    _track: tuple[bytes, tuple[Any, ...]] | None = None
 
     def __init__(self, masks: Iterable[NDArray[np.bool_]]) -> None:
         self._frames: list[bytes] = []
@@ -64,6 +69,19 @@ class PackedWalk:
 
     def __repr__(self) -> str:
         return f"<PackedWalk of shape {self.shape}>"
+
+    def find_track(self) -> Track | None:
+        """Where the walker is, as `SilhouetteCleaner` needs it; None if no frame shows one."""
+        dtype = np.min_scalar_type(max(self.shape))
+        if self._track is None:
+            track = track_walker(as_masks(np.asarray(self), "The walk"))
+            if track is not None:
+                runs, places = track.runs, track[1:]
+                self._track = zlib.compress(np.array(runs, dtype).tobytes(), level=1), places
+            return track
+        packed, places = self._track
+        columns = np.frombuffer(zlib.decompress(packed), dtype).reshape(4, -1)
+        return Track(Runs(*columns.astype(np.intp)), *places)
 
     def _unpack(self, frames: list[bytes]) -> NDArray[np.bool_]:
         _, height, width = self.shape

@@ -17,7 +17,6 @@ from skseqbio.datasets._images import one_channel, read_mask_frame, select_image
 from skseqbio.datasets._layout import Layout, labelled
 from skseqbio.datasets._reading import Reading, read_all
 from skseqbio.datasets.packed_walk import PackedWalk
-from skseqbio.gait import has_walker
 from skseqbio.gait.masks import as_masks
 
 _LAYOUT = Layout("walks", "person/walk/frame.png or person/walk.npy")
@@ -94,9 +93,9 @@ def read_walk(source: Source, skip_unreadable: bool) -> Reading:
     else:
         frames, skipped = [one_channel(frame) for frame in read_array(source.path)], {}
     if frames:
-        masks = _threshold(frames, str(source.path))
-        if has_walker(masks):
-            return Reading({source.name: PackedWalk(masks)}, skipped)
+        walk = PackedWalk(_threshold(frames, str(source.path)))
+        if walk.find_track():
+            return Reading({source.name: walk}, skipped)
     return Reading(skipped=skipped | {source.name: "no usable frame"})
 
 

@@ -20,7 +20,6 @@ from skseqbio.datasets._reading import Reading, read_all
 from skseqbio.datasets._shadows import ShadowRemover, without_wall_shadows
 from skseqbio.datasets._video_frames import VIDEO_SUFFIXES, read_frames
 from skseqbio.datasets.packed_walk import PackedWalk
-from skseqbio.gait import has_walker
 
 Segmenter = Callable[[NDArray[np.uint8]], ArrayLike]
 
@@ -79,7 +78,7 @@ def extract_walks(
         for path in follow(figures)
         for crossing in crossings(path, keep_stationary=segmenter is not None)
     )
-    walks = [walk for walk in found if has_walker(np.asarray(walk))]
+    walks = [walk for walk in found if walk.find_track()]
     if not walks:
         raise NoWalkerError(
             file,

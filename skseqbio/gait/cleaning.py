@@ -99,11 +99,14 @@ class SilhouetteCleaner(StatelessTransformer):
         )
 
     def _clean(self, sample: Any, index: int) -> NDArray[np.float32]:
-        masks = as_masks(as_walk(sample, index), f"X[{index}]")
-        track = track_walker(masks)
+        if hasattr(sample, "find_track"):  # a loader's walk, which remembers it
+            track = sample.find_track()
+        else:
+            sample = as_masks(as_walk(sample, index), f"X[{index}]")
+            track = track_walker(sample)
         if track is None:
             raise ValueError(
-                f"X[{index}] has no usable frame: each of its {len(masks)} frames is blank, shows "
+                f"X[{index}] has no usable frame: each of its {len(sample)} frames is blank, shows "
                 f"nothing {MIN_HEIGHT} pixels tall, or has the body cut by the border. "
                 "Leave this walk out."
             )

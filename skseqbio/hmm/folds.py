@@ -3,8 +3,6 @@
 import pickle
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache
-from typing import Any
 
 import numpy as np
 
@@ -56,21 +54,16 @@ def score_left_out(
     subjects = [
         make_subject([sequences[int(i)] for i in group], np.ones(len(group))) for group in groups
     ]
+    summaries = summarise(subjects, settings, n_jobs)
 
-    @cache
-    def summaries_under(pooling: float) -> list[Any]:
-        return summarise(subjects, settings._replace(covariance_pooling=pooling), n_jobs)
-
-    def summaries_of(fold: int, pooling: float) -> list[Any]:
-        every, owner = summaries_under(pooling), owners[fold]
-        own = [every[reduced[fold]]] if fold in reduced else []
-        return [*every[:owner], *own, *every[owner + 1 : len(members)]]
-
+    family = family_of(settings)
     folds_by_shared = defaultdict(list)
     shared_values = {}
-    for fold in range(len(owners)):
-        own_settings = resolved(summaries_of(fold, settings.covariance_pooling), settings)
-        shared = family_of(settings).share(summaries_of(fold, own_settings.covariance_pooling))
+    for fold, owner in enumerate(owners):
+        own = [summaries[reduced[fold]]] if fold in reduced else []
+        others = [*summaries[:owner], *own, *summaries[owner + 1 : len(members)]]
+        contributions, own_settings = resolved(others, settings)
+        shared = family.share(contributions)
         key = pickle.dumps((own_settings.is_cautious, shared))
         folds_by_shared[key].append(fold)
         shared_values[key] = own_settings, shared

@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from skseqbio.hmm.exponential import LOWEST, exp_in_place
 from skseqbio.hmm.stack import Floats
 
 #: A term this far below the largest of its sum is lost in rounding. Raising lower exponents to it
 #: keeps `exp` and later products clear of subnormal numbers, which are many times slower.
-NEGLIGIBLE = -200.0
-_NEGLIGIBLE_IN_FLOAT32 = -40.0
+NEGLIGIBLE = LOWEST
+_NEGLIGIBLE_BY_BYTES = {8: NEGLIGIBLE, 4: -40.0}
 
 
 def log(probabilities: Floats) -> Floats:
@@ -20,8 +21,7 @@ def exp_relative(log_values: Floats, axis: int | tuple[int, ...]) -> Floats:
     """Overwrite ``log_values`` with ``exp(log_values - peak)``; return the peak along ``axis``."""
     peak = log_values.max(axis=axis, keepdims=True)
     log_values -= peak if peak.min() > -np.inf else np.nan_to_num(peak)
-    least = NEGLIGIBLE if log_values.itemsize == 8 else _NEGLIGIBLE_IN_FLOAT32
-    np.exp(log_values.clip(least, 0, out=log_values), out=log_values)
+    exp_in_place(log_values.clip(_NEGLIGIBLE_BY_BYTES[log_values.itemsize], 0, out=log_values))
     return peak
 
 
@@ -41,8 +41,12 @@ def logsumexp(log_values: Floats, axis: int) -> Floats:
 
 def logaddexp(first: Floats, second: Floats) -> Floats:
     """``log(exp(first) + exp(second))``, overwriting ``first``. Call with NaN warnings off."""
-    gain = second - first
-    gain.clip(NEGLIGIBLE, -NEGLIGIBLE, out=gain)
-    first += np.log1p(np.exp(gain, out=gain), out=gain)
-    # The sum is `second` where the gain was cut short, or is the NaN of two minus infinities.
-    return np.fmax(first, second, out=first)
+    # The larger gains log(1 + exp(-gap)). Two minus infinities have a gap of NaN, and gain nothing.
+    larger = np.maximum(first, second)
+    gain = np.minimum(first, second, out=first)
+    gain -= larger
+    exp_in_place(np.fmax(gain, _NEGLIGIBLE_BY_BYTES[gain.itemsize], out=gain))
+    gain += 1
+    np.log(gain, out=gain)
+    gain += larger
+    return gain

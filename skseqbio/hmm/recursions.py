@@ -149,7 +149,9 @@ class _Onward:
         self._step, self._log_start = step, chain.log_start()[:, :, None]
         self.elapsed = 0
         #: What arrives at the next frame, and the log-scale that was taken out of it.
-        self.arriving = np.full((*self._log_start.shape[:2], n_lanes), step.one)
+        self.arriving = np.full(
+            (*self._log_start.shape[:2], n_lanes), step.one, chain.transmat.dtype
+        )
         self.log_scale = np.zeros((step.n_models, n_lanes))
 
     @np.errstate(invalid="ignore")

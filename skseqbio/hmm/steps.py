@@ -13,11 +13,11 @@ import numpy as np
 from skseqbio.hmm.logspace import exp_relative, log, logaddexp, logsumexp
 from skseqbio.hmm.stack import Floats
 
-# Scaled messages may shrink by this much between rescalings, so that the product of a forward and
-# a backward message is still a normal number.
-_LOG_HEADROOM = np.log(1e-100)
+# By the bytes of a float. Scaled messages may shrink by this much between rescalings, so that the
+# product of a forward and a backward message is still a normal number.
+_HEADROOM = {8: 1e-100, 4: 1e-15}
 # From any state, every state receives at least this share, which dwarfs what NEGLIGIBLE rounds off.
-_SMALLEST_SCALED_MOVE = 1e-30
+_SMALLEST_SCALED_MOVE = {8: 1e-30, 4: 1e-7}
 
 
 class Moved(NamedTuple):
@@ -90,7 +90,9 @@ class ScaledStep(Step):
     def __init__(self, transmat: Floats) -> None:
         super().__init__(transmat)
         self._into = np.ascontiguousarray(transmat.transpose(1, 0, 3, 2))
-        self.period = int(_LOG_HEADROOM / np.log(min(_smallest_move(transmat), 0.5)))
+        self.period = int(
+            np.log(_HEADROOM[transmat.itemsize]) / np.log(min(_smallest_move(transmat), 0.5))
+        )
 
     def across_lanes(self, n_lanes: int) -> Step:
         return _LaneScaledStep(self, n_lanes)
@@ -216,7 +218,7 @@ class MaxStep(_EdgeStep):
 
 def summing_step(transmat: Floats) -> ScaledStep | LogStep:
     """The fastest step that sums over all paths exactly."""
-    is_dense = _smallest_move(transmat) >= _SMALLEST_SCALED_MOVE
+    is_dense = _smallest_move(transmat) >= _SMALLEST_SCALED_MOVE[transmat.itemsize]
     return ScaledStep(transmat) if is_dense else LogStep(transmat)
 
 

@@ -13,10 +13,10 @@ from skseqbio.hmm.steps import Step
 # Chunks do n_states times the arithmetic in far fewer Python steps. That pays while a step is so
 # small that its cost is all overhead.
 _CHUNK_BELOW_ELEMENTS = 1500
-_CHUNK_FROM_FRAMES = 128
+_CHUNK_FROM_FRAMES = 48
 # NumPy pays for each run along the last axis, so a short one is worth a transposed copy.
 _NARROW_LANES = 16
-_TRANSPOSE_FROM_FRAMES = 8
+_TRANSPOSE_FROM_FRAMES, _TRANSPOSE_FROM_MODELS = 8, 8
 
 
 def sweep(step: Step, table: Floats, elapsed: int = 0) -> Floats:
@@ -109,6 +109,7 @@ def suits_models_last(step: Step, table: Floats) -> bool:
     """Whether a table has so many models, and so few lanes, that it pays to transpose it."""
     n_models, n_states, n_frames, n_lanes = table.shape
     is_narrow = n_lanes < min(n_models, _NARROW_LANES) and n_frames >= _TRANSPOSE_FROM_FRAMES
+    is_narrow &= n_models >= _TRANSPOSE_FROM_MODELS
     can_transpose = step.n_layers == 1 and n_states <= step.most_states_across_lanes
     return is_narrow and can_transpose and not _suits_chunks(table)
 

@@ -40,11 +40,9 @@ def train(
     -------
     Models
     """
-    summaries = summarise(subjects, settings, n_jobs)
-    chosen = resolved(summaries, settings)
-    if chosen.covariance_pooling != settings.covariance_pooling:
-        summaries = summarise(subjects, chosen, n_jobs)
-    return train_with_shared(subjects, chosen, family_of(chosen).share(summaries), n_jobs, verbose)
+    summaries, settings = resolved(summarise(subjects, settings, n_jobs), settings)
+    shared = family_of(settings).share(summaries)
+    return train_with_shared(subjects, settings, shared, n_jobs, verbose)
 
 
 def summarise(subjects: Sequence[Subject], settings: Settings, n_jobs: int | None) -> list[Any]:

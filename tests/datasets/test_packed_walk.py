@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from skseqbio.datasets import PackedWalk
+from skseqbio import SilhouetteCleaner
+from skseqbio.datasets import PackedWalk, make_walkers
 from tests.files import block_walk
 
 
@@ -29,3 +30,12 @@ def test_a_packed_walk_is_small():
 def test_masks_must_have_one_shape(masks):
     with pytest.raises(ValueError, match="one shape"):
         PackedWalk(masks)
+
+
+def test_a_walk_is_tracked_once_and_cleaned_as_its_masks_are(monkeypatch):
+    masks = np.asarray(make_walkers(1, 1).data[0]) > 0
+    (expected,) = SilhouetteCleaner().transform([masks])
+    walk = PackedWalk(masks)
+    np.testing.assert_array_equal(SilhouetteCleaner().transform([walk])[0], expected)
+    monkeypatch.setattr(PackedWalk, "__array__", None)
+    np.testing.assert_array_equal(SilhouetteCleaner().transform([walk])[0], expected)

@@ -113,7 +113,6 @@ class Emission(Stack, ABC):
 def project(coefficients: Floats, encoded: Floats) -> Floats:
     """(n_models, n_rows, width) times (n_models or 1, n_slots, width), slots last."""
     n_models, n_rows, width = coefficients.shape
-    coefficients = coefficients.astype(encoded.dtype, copy=False)
     if len(encoded) == 1:
         return (coefficients.reshape(-1, width) @ encoded[0].T).reshape(n_models, n_rows, -1)
     return coefficients @ encoded.swapaxes(1, 2)

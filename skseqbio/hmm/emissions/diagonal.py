@@ -5,7 +5,8 @@ any. Densities and sufficient statistics are then one matrix product each.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from skseqbio.hmm.settings import Settings
 from skseqbio.hmm.stack import Bools, Floats
 
 LOG_2PI = np.log(2 * np.pi)
+_WIDE = 16  # features, from which a product costs more than a pass over its result
 
 
 class Distances(NamedTuple):
@@ -178,11 +180,24 @@ def _quadratic(
     constants = slopes * means + offsets
     complete = np.concatenate([factors, -2 * slopes, constants.sum(axis=2, keepdims=True)], axis=2)
 
-    def evaluate(encoded: Floats) -> Floats:
-        if encoded.shape[2] == complete.shape[2]:
-            return project(complete, encoded)
-        return project(np.concatenate([complete, -constants], axis=2), encoded)
+    @cache
+    def coefficients(n_columns: int, dtype: np.dtype[Any]) -> Floats:
+        has_gaps = n_columns > complete.shape[2]
+        return (np.dstack([complete, -constants]) if has_gaps else complete).astype(
+            dtype, copy=False
+        )
 
+    def evaluate(encoded: Floats) -> Floats:
+        own = coefficients(encoded.shape[2], encoded.dtype)
+        if not (shares_squares and len(encoded) == 1):
+            return project(own, encoded)
+        table = project(own[:, :, width:], encoded[:, :, width:])
+        table += project(own[:1, :1, :width], encoded[:, :, :width])
+        return table
+
+    # With one covariance for all states, the squares' term is worked out once.
+    width = means.shape[2]
+    shares_squares = width >= _WIDE and (factors == factors[0, 0]).all()
     return evaluate
 
 

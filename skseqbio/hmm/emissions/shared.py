@@ -1,7 +1,7 @@
 """What the models of continuous features share: a scale for the floor, and a pooled spread."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,10 +20,10 @@ _CAUTIOUS_FRAMES, _CAUTIOUS_SEQUENCES = 10.0, 3.0
 # Automatic pooling needs fewer frames than this for each state and feature, and subjects whose
 # means hold this share of the variance. Walks have 10% and more there; patches of faces have 2%.
 _POOLED_FRAMES, _POOLED_SHARE = 3.0, 0.035
-# Pooled variances are then at least this share of the squared range, times this power of that over
-# the variance. A feature that is seldom on, such as a pixel at a body's edge, would otherwise
-# outweigh the rest whenever it is. Higher values bear a load better, and a change of pace worse.
-_RANGE_FLOOR, _RARITY_POWER = 0.0075, 0.25
+#: Pooled variances are then at least this times ``span³ / deviation``. A feature that is seldom on,
+#: such as a pixel at a body's edge, would otherwise outweigh the rest whenever it is. A higher
+#: value bears a load better, and a change of pace worse.
+_RANGE_FLOOR = 0.01
 # A value is wild if it lies this many spans of a subject's usual values beyond them: 160 standard
 # deviations of a Gaussian.
 _UNUSUAL_SHARE, _WILD_SPANS = 0.05, 50.0
@@ -122,23 +122,32 @@ def share(summaries: Sequence[Summary]) -> Shared:
     return Shared(np.exp2(exponents.round()), constant, fill, n_frames, n_sequences, scatter, span)
 
 
-def resolved(summaries: Sequence[Summary], settings: Settings) -> Settings:
-    """The settings, with an automatic pooling made all or none.
-
-    Pooling pays where frames are too few for each state's own variances. But where the subjects'
-    means are alike, those variances are what tells them apart, and must stay their own.
-    """
+def resolved(summaries: Sequence[Any], settings: Settings) -> tuple[Sequence[Any], Settings]:
+    """The summaries and settings, with an automatic pooling made all or none."""
     # A lone model is told from no other, and should describe its frames as they are.
     if not settings.is_cautious or len(summaries) == 1:
-        return settings._replace(is_cautious=False)
+        return summaries, settings._replace(is_cautious=False)
+    if not _pooling_pays(summaries, settings):
+        return summaries, settings
+    # Each subject's spread about its own mean needs no states, and suits probes as well.
+    pooled = [s._replace(scatter=Scatter(s.moments[2], s.moments[0])) for s in summaries]
+    return pooled, settings._replace(covariance_pooling=1.0)
+
+
+def _pooling_pays(summaries: Sequence[Summary], settings: Settings) -> bool:
+    """Whether frames are too few for each state's own variances, and the means tell much.
+
+    Where the subjects' means are alike, their variances tell them apart and must stay their own.
+    """
     counts, means, squares = np.stack([s.moments[:3] for s in summaries], axis=1)
-    if np.median(counts.max(axis=1)) >= _POOLED_FRAMES * settings.n_means * counts.shape[1]:
-        return settings
+    are_few = np.median(counts.max(axis=1)) < _POOLED_FRAMES * settings.n_means * counts.shape[1]
+    if not are_few or settings.covariance_type not in ("diag", "spherical"):
+        return False
     mean = ratio((counts * means).sum(axis=0), counts.sum(axis=0))
     between = (counts * (means - mean) ** 2).sum(axis=0) * len(counts) / (len(counts) - 1)
     varies = ~share(summaries).constant
     shares = between[varies] / (between + squares.sum(axis=0))[varies]
-    return settings._replace(covariance_pooling=float(shares.sum() > _POOLED_SHARE * len(shares)))
+    return bool(shares.sum() > _POOLED_SHARE * len(shares))
 
 
 def floor_share(shared: Shared, settings: Settings) -> float:
@@ -163,8 +172,8 @@ def feature_floors(shared: Shared, settings: Settings) -> Floats:
     """The least variance of each feature. A constant one gets no sharper density than others."""
     floors = np.where(shared.constant, 1.0, floor_share(shared, settings)) * shared.reference
     if settings.is_cautious and settings.covariance_pooling and settings.variance_floor is None:
-        rarity = (shared.span**2 / shared.reference) ** _RARITY_POWER
-        return np.maximum(floors, _RANGE_FLOOR * shared.span**2 * rarity)
+        rarity = shared.span / np.sqrt(shared.reference)
+        return np.maximum(floors, _RANGE_FLOOR * rarity * shared.span**2)
     return floors
 
 

@@ -1,0 +1,40 @@
+"""Scores in single precision, with a bound on their error. They settle most labels sooner."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from skseqbio.hmm.emissions.gaussian import Gaussian
+from skseqbio.hmm.models import Models
+from skseqbio.hmm.scoring import score
+from skseqbio.hmm.stack import Floats
+
+_LEAST_WORK = 200_000  # densities, below which the time goes elsewhere
+_MOST_FRAMES = 5000  # of one sequence, beyond which the bound is too loose to settle anything
+_VARIANCES = (1e-20, 1e20)  # within which no product leaves the range of float32
+
+
+def score_bounds(
+    models: Models, sequences: Sequence[Floats], n_jobs: int | None = None
+) -> tuple[Floats, Floats] | None:
+    """Limits below and above each of `score`'s values, or None if they would save no time."""
+    emission, settings = models.emission.for_common_frames(), models.settings
+    lengths = np.array([[len(sequence)] for sequence in sequences])
+    is_diagonal = settings.covariance_type in ("diag", "spherical")
+    if type(emission) is not Gaussian or not is_diagonal or lengths.max() > _MOST_FRAMES:
+        return None
+    variances = np.broadcast_to(emission.covariances, emission.offsets.shape)
+    work = lengths.sum() * len(models) * settings.states_per_frame
+    if work < _LEAST_WORK or variances.min() < _VARIANCES[0] or variances.max() > _VARIANCES[1]:
+        return None
+    rough = score(replace(models, emission=emission), sequences, n_jobs, np.float32)
+
+    # A log-density is a sum of three terms a feature, and a score adds one more for each frame.
+    # Each addition errs by a share of the terms' sizes, which the density and these limit.
+    sizes = 3 * (emission.offsets**2 / variances + np.abs(np.log(variances)) + 2).sum(axis=2)
+    total_size = lengths * (sizes.max(axis=1) + 100) + 4 * np.abs(rough)
+    error = np.finfo(np.float32).eps * (3 * variances.shape[2] + lengths + 8) * total_size
+    is_known = np.isfinite(rough)
+    rough, error = np.where(is_known, rough, 0), np.where(is_known, error, 1e200)
+    return rough - error, rough + error
