@@ -22,8 +22,8 @@ _LEAST_WIDTH = 1024
 
 #: Penalties to choose from, as shares of the vectors' total variance.
 _PENALTIES = np.logspace(-3, 2, 11)
-#: For want of a class with two samples.
-_UNTESTED_PENALTY = 0.01
+#: For want of a class with two samples: where the samples are fewer than the features, and else.
+_UNTESTED_PENALTIES = (0.01, 10.0)
 # The samples whose leave-one-out scores are worked out, and those scores in all.
 _MOST_TESTED, _MOST_TESTED_SCORES = 2000, 2_000_000
 
@@ -117,7 +117,7 @@ def fit_rule(
             weights[tested] @ (errors(candidate) ** 2).sum(axis=1) for candidate in _PENALTIES
         ]
         penalty = float(_PENALTIES[np.argmin(losses)])
-    penalty = penalty or _UNTESTED_PENALTY
+    penalty = penalty or _UNTESTED_PENALTIES[not keeps_vectors]
     coefficients = spectrum.coefficients(1 / (spectrum.variances + penalty * unit))
     gains = _equalising_gains(coefficients)
     coefficients *= gains

@@ -154,11 +154,12 @@ def test_a_channel_of_rare_events_counts():
     assert small().fit(samples[:20], labels[:20]).score(samples[20:], labels[20:]) == 1
 
 
-def test_a_sentinel_value_harms_no_class():
+@pytest.mark.parametrize("sentinel", [-9999, 9.97e36])
+def test_a_sentinel_value_harms_no_class(sentinel):
     clean, labels = make_sequences(8, noise=1.0)
     probes, truth = make_sequences(8, noise=1.0, seed=1)
     for spoilt in (clean[0], probes[0]):
-        spoilt[7] = -9999
+        spoilt[7] = sentinel
     assert SharedHMMClassifier(random_state=0).fit(clean, labels).score(probes, truth) == 1
 
 
