@@ -147,7 +147,8 @@ def main():
     print(f"BLAS: {blas()}")
     if options.whole:
         with one_thread():
-            print(markdown(["Pipeline", "GridSearchCV", "LeaveOneOut"], list(whole_runs())))
+            for row in whole_runs():
+                print("{}: GridSearchCV {}; LeaveOneOut {}".format(*row), flush=True)
     else:
         against_release(options.jobs)
 

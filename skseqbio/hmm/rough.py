@@ -12,7 +12,7 @@ from skseqbio.hmm.stack import Floats
 
 _LEAST_WORK = 200_000  # densities, below which the time goes elsewhere
 _MOST_FRAMES = 5000  # of one sequence, beyond which the bound is too loose to settle anything
-_VARIANCES = (1e-20, 1e20)  # within which no product leaves the range of float32
+_RANGE = (1e-20, 1e20)  # of variances and moves, within which float32 keeps all its digits
 
 
 def score_bounds(
@@ -26,7 +26,10 @@ def score_bounds(
         return None
     variances = np.broadcast_to(emission.covariances, emission.offsets.shape)
     work = lengths.sum() * len(models) * settings.states_per_frame
-    if work < _LEAST_WORK or variances.min() < _VARIANCES[0] or variances.max() > _VARIANCES[1]:
+    if work < _LEAST_WORK or variances.min() < _RANGE[0] or variances.max() > _RANGE[1]:
+        return None
+    moves = models.chain.transmat
+    if moves.min(where=moves > 0, initial=1) < _RANGE[0]:
         return None
     rough = score(replace(models, emission=emission), sequences, n_jobs, np.float32)
 

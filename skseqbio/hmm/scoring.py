@@ -98,13 +98,8 @@ def _score_here(models: Models, sequences: Sequence[Floats], dtype: Any) -> Floa
                 found = variational.infer(chain, cast(Additive, group), encoded, repeated)
                 part = found.smoothed.log_likelihood
             else:
-                slabs = _slabs(
-                    group.for_probes(encoded, layout),
-                    encoded,
-                    key[1] - key[0],
-                    len(indices),
-                    settings,
-                )
+                scorer = group.for_probes(encoded, layout)
+                slabs = _slabs(scorer, encoded, key[1] - key[0], len(indices), settings)
                 part = ALIGNMENTS[settings.alignment](chain, slabs, layout.lengths[0])
             scores[indices, slice(*key)] = part.T
     return scores

@@ -58,7 +58,7 @@ class Shared(NamedTuple):
     n_sequences: float
     #: The sum of the subjects' scatter, when the models pool it.
     scatter: Scatter | None
-    #: The largest value less the smallest, likewise.
+    #: The largest value less the smallest, when they do.
     span: Floats | float
 
     @property
