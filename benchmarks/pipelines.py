@@ -107,13 +107,13 @@ JOBS = {
 
 
 def whole_runs():
-    """The seconds and accuracy of a stock grid search, and of all stock leave-one-out folds."""
+    """Seconds and accuracy of a stock grid search and of stock leave-one-out, on two workers."""
     for case, (make, load, grid) in CASES.items():
         X, y = load()
         start = time.perf_counter()
-        best = GridSearchCV(make(), grid, cv=4).fit(X, y).best_score_
+        best = GridSearchCV(make(), grid, cv=4, n_jobs=2).fit(X, y).best_score_
         middle = time.perf_counter()
-        left_out = cross_val_score(make(), X, y, cv=LeaveOneOut()).mean()
+        left_out = cross_val_score(make(), X, y, cv=LeaveOneOut(), n_jobs=2).mean()
         times = middle - start, time.perf_counter() - middle
         yield [case, *(f"{t:.0f} s, {x:.2%}" for t, x in zip(times, (best, left_out), strict=True))]
 
@@ -146,9 +146,8 @@ def main():
     options = parser.parse_args()
     print(f"BLAS: {blas()}")
     if options.whole:
-        with one_thread():
-            for row in whole_runs():
-                print("{}: GridSearchCV {}; LeaveOneOut {}".format(*row), flush=True)
+        for row in whole_runs():
+            print("{}: GridSearchCV {}; LeaveOneOut {}".format(*row), flush=True)
     else:
         against_release(options.jobs)
 
