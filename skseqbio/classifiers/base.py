@@ -9,12 +9,16 @@ from numpy.typing import NDArray
 from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
 
 from skseqbio import _samples
 from skseqbio._samples import ONLY_STREAM, Streams
 from skseqbio.classifiers.inputs import SequenceEstimator
-from skseqbio.classifiers.parameters import check_stream_weights, class_log_prior, make_settings
+from skseqbio.classifiers.parameters import (
+    check_stream_weights,
+    class_log_prior,
+    draw_seed,
+    make_settings,
+)
 from skseqbio.classifiers.targets import check_weights, group_indices
 from skseqbio.hmm.batch import make_subject
 from skseqbio.hmm.emissions import family_of
@@ -198,7 +202,7 @@ class BaseHMMClassifier(ClassifierMixin, SequenceEstimator):
         return streams
 
     def _all_settings(self, streams: Streams, groups: list[Ints]) -> dict[str, Settings]:
-        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        seed = draw_seed(self.random_state)
         settings = self._settings(streams, groups, seed)
         self._stream_weights(streams)
         _check_readable(streams, settings)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import check_scalar
+from sklearn.utils import check_random_state, check_scalar
 
 from skseqbio.hmm.chain import make_topology
 from skseqbio.hmm.emissions import FAMILIES
@@ -70,6 +70,11 @@ def make_settings(parameters: Mapping[str, Any], seed: int) -> Settings:
         )
     has_covariances = given["emission"] not in _UNUSED
     return Settings(topology, seed=seed, is_cautious=is_automatic and has_covariances, **given)
+
+
+def draw_seed(random_state: Any) -> int:
+    """The engine's seed, from a ``random_state`` as scikit-learn takes it."""
+    return int(check_random_state(random_state).randint(2**31 - 1))
 
 
 def check_choice(value: Any, name: str, choices: Collection[str]) -> None:

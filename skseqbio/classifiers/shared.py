@@ -220,8 +220,5 @@ class SharedHMMClassifier(ClassifierMixin, BaseSharedHMM):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "classes_")
 
-    def _read_probes(self, X: Any) -> Joined:
-        return self._join_as_fitted(self._read_as_fitted(X))
-
     def _score_blocks(self, joined: Joined) -> Iterator[Floats]:
         return map(self._rule.scores, self._vector_blocks(joined))

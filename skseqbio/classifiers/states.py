@@ -6,11 +6,12 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state, check_scalar
+from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from skseqbio._samples import ONLY_STREAM, Streams, check_one_label_each, merge_streams
 from skseqbio.classifiers.base import BaseHMMClassifier
+from skseqbio.classifiers.parameters import draw_seed
 from skseqbio.classifiers.targets import check_labels, class_indices, group_indices
 from skseqbio.hmm import decoding
 from skseqbio.hmm.models import Models
@@ -72,7 +73,7 @@ class GenerativeHMMClassifier(BaseHMMClassifier):
         """
         check_is_fitted(self)
         check_scalar(n_frames, "n_frames", Integral, min_val=1)
-        rng = np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
+        rng = np.random.default_rng(draw_seed(random_state))
         own_models = np.flatnonzero(self._model_classes == class_indices(self.classes_, [label]))
         row = rng.choice(own_models, 1)
         frames, states = {}, {}

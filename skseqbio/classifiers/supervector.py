@@ -7,11 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import check_random_state, check_scalar
+from sklearn.utils import check_scalar
 from tqdm.auto import tqdm
 
 from skseqbio._samples import Sequences, Streams, concatenate_streams
 from skseqbio.classifiers.inputs import SequenceEstimator
+from skseqbio.classifiers.parameters import draw_seed
 from skseqbio.classifiers.targets import check_weights
 from skseqbio.hmm.batch import make_subject
 from skseqbio.hmm.stack import Floats
@@ -41,7 +42,7 @@ class BaseSharedHMM(SequenceEstimator):
             int(check_scalar(self.n_states, "n_states", Integral, min_val=1)),
             int(check_scalar(self.n_views, "n_views", Integral, min_val=0)),
             bool(check_scalar(self.transitions, "transitions", (bool, np.bool_))),
-            int(check_random_state(self.random_state).randint(2**31 - 1)),
+            draw_seed(self.random_state),
         )
         kept = np.flatnonzero(weights)
         names_by_lengths = defaultdict(list)
@@ -51,16 +52,17 @@ class BaseSharedHMM(SequenceEstimator):
         joined = _join(streams, list(map(tuple, names_by_lengths.values())))
         readers = {}
         for names, sequences in joined.items():
-            samples, widths = (
-                make_subject(sequences, weights[kept]),
-                [self._widths[n] for n in names],
-            )
+            samples = make_subject(sequences, weights[kept])
+            widths = [self._widths[name] for name in names]
             readers[names] = learn_readers(samples, widths, design, self.n_jobs)
         self._readers = readers
         return joined
 
     def _join_as_fitted(self, streams: Streams) -> Joined:
         return _join(streams, list(self._readers))
+
+    def _read_probes(self, X: Any) -> Joined:
+        return self._join_as_fitted(self._read_as_fitted(X))
 
     @property
     def _n_features_out(self) -> int:
@@ -171,7 +173,7 @@ class HMMSupervector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseShar
         -------
         ndarray of shape (n_samples, n_features_out)
         """
-        return np.vstack(list(self._vector_blocks(self._join_as_fitted(self._read_as_fitted(X)))))
+        return np.vstack(list(self._vector_blocks(self._read_probes(X))))
 
     def __sklearn_is_fitted__(self) -> bool:
         return bool(getattr(self, "_readers", None))

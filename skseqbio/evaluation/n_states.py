@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.utils import check_random_state
 
 from skseqbio._samples import as_streams, check_one_label_each, concatenate_streams
+from skseqbio.classifiers.parameters import draw_seed
 from skseqbio.classifiers.targets import check_labels, group_indices
 from skseqbio.hmm.batch import Subject, make_subject, pack
 from skseqbio.hmm.emissions.base import ratio
@@ -62,7 +62,7 @@ def choose_n_states(
     groups = group_indices(np.unique(labels, return_inverse=True)[1])
     subjects = [make_subject([sequences[i] for i in g], np.ones(len(g))) for g in groups]
 
-    seed = check_random_state(random_state).randint(2**31 - 1)
+    seed = draw_seed(random_state)
     blocks = cut_blocks(subjects, 4 * (sequences[0].shape[1] + int(counts[-1])))
     squares = [_squared_errors([subjects[i] for i in block], counts, seed) for block in blocks]
     distortion = np.sum(squares, axis=0) / sum(map(len, sequences))

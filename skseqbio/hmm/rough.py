@@ -19,14 +19,17 @@ def score_bounds(
     models: Models, sequences: Sequence[Floats], n_jobs: int | None = None
 ) -> tuple[Floats, Floats] | None:
     """Limits below and above each of `score`'s values, or None if they would save no time."""
-    emission, settings = models.emission.for_common_frames(), models.settings
+    settings = models.settings
     lengths = np.array([[len(sequence)] for sequence in sequences])
-    is_diagonal = settings.covariance_type in ("diag", "spherical")
-    if type(emission) is not Gaussian or not is_diagonal or lengths.max() > _MOST_FRAMES:
-        return None
-    variances = np.broadcast_to(emission.covariances, emission.offsets.shape)
     work = lengths.sum() * len(models) * settings.states_per_frame
-    if work < _LEAST_WORK or variances.min() < _RANGE[0] or variances.max() > _RANGE[1]:
+    if work < _LEAST_WORK or lengths.max() > _MOST_FRAMES:
+        return None
+    is_diagonal = settings.covariance_type in ("diag", "spherical")
+    if type(models.emission) is not Gaussian or not is_diagonal:
+        return None
+    emission = models.emission.for_common_frames()
+    variances = np.broadcast_to(emission.covariances, emission.offsets.shape)
+    if variances.min() < _RANGE[0] or variances.max() > _RANGE[1]:
         return None
     moves = models.chain.transmat
     if moves.min(where=moves > 0, initial=1) < _RANGE[0]:

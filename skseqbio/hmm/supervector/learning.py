@@ -116,8 +116,8 @@ def _draw_runs(
     return runs
 
 
-def _deal(weights: Sequence[float] | Floats, n_draws: int) -> Ints:
+def _deal(weights: Floats, n_draws: int) -> Ints:
     """Whole numbers in proportion to ``weights``, which add up to ``n_draws``."""
-    ends = np.cumsum(weights) / np.sum(weights) * n_draws
+    ends = weights.cumsum() / weights.sum() * n_draws
     # Halves are common, and rounding errors must not decide which way they go.
     return np.diff(np.floor(ends + 0.499).astype(int), prepend=0)
