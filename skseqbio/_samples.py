@@ -23,6 +23,10 @@ _SEQUENCE_LAYOUT = "Each sample must have shape (n_frames, n_features)."
 _LARGEST_VALUE = 1e100  # sums of its squares are still finite
 
 
+class NoFace(np.ndarray):
+    """A black picture that stands for a photograph without a face. Face steps pass it on."""
+
+
 def as_samples(X: Any) -> list[Any]:
     """List the samples of ``X`` without reading or copying them."""
     if sparse.issparse(X):
@@ -71,6 +75,11 @@ def as_face(sample: Any, index: int) -> NDArray[Any]:
     return face
 
 
+def keep_no_faces(samples: list[Any], outputs: list[Any]) -> list[Any]:
+    """A step's outputs, with each `NoFace` among its samples back in place."""
+    return [x if isinstance(x, NoFace) else out for x, out in zip(samples, outputs, strict=True)]
+
+
 def as_patches(sample: Any, index: int) -> NDArray[Any]:
     """Read ``X[index]`` as square patches of shape (n_frames, size, size)."""
     layout = (
@@ -110,6 +119,8 @@ def split_streams(samples: list[Any], names: Iterable[str] | None = None) -> dic
 
     ``names`` are the streams that a fitted estimator expects, in its order.
     """
+    if absent := [index for index, sample in enumerate(samples) if isinstance(sample, NoFace)]:
+        raise ValueError(f"No face is in {name_samples(absent)}. Leave out such pictures.")
     found = list(samples[0]) if holds_streams(samples) else [ONLY_STREAM]
     expected = found if names is None else list(names)
     if not expected:
@@ -220,6 +231,12 @@ def check_one_label_each(n_samples: int, n_labels: int, first_shape: tuple[int, 
 def sample_name(index: int, stream: str = ONLY_STREAM) -> str:
     """How messages refer to a sample, or to one of its streams."""
     return f"X[{index}]" if stream == ONLY_STREAM else f"X[{index}][{stream!r}]"
+
+
+def name_samples(indices: Sequence[int]) -> str:
+    """How messages refer to several samples."""
+    more = f" and {len(indices) - 5} more" if len(indices) > 5 else ""
+    return ", ".join(map(sample_name, indices[:5])) + more
 
 
 def _describe(names: list[str]) -> str:

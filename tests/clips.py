@@ -34,8 +34,23 @@ def scenery():
     return scene + 50 * texture[..., None]
 
 
-def film(masks, *, shirt=(170, 40, 40), noise=2, drift=0, shadow=None, shake=0, scene=None):
-    """RGB frames of a dressed walker. ``shadow`` is (light left, columns a row, rows a row)."""
+def film(
+    masks,
+    *,
+    shirt=(170, 40, 40),
+    noise=2,
+    drift=0,
+    shadow=None,
+    wall_shadow=None,
+    gloss=0,
+    shake=0,
+    scene=None,
+):
+    """RGB frames of a dressed walker.
+
+    ``shadow`` is (light left, columns a row, rows a row), and ``wall_shadow`` (light left, shift,
+    blur). ``gloss`` is the strength of the reflection in the floor.
+    """
     rng = np.random.default_rng(1)
     scene = scenery() if scene is None else scene
     clothes = np.where(np.arange(HEIGHT)[:, None, None] < 62, shirt, (35, 40, 70))
@@ -52,7 +67,13 @@ def film(masks, *, shirt=(170, 40, 40), noise=2, drift=0, shadow=None, shake=0, 
                     (columns + sideways * rise).astype(int).clip(0, WIDTH - 1),
                 ] = True
             frame[shade] *= light
+        if wall_shadow:
+            light, shift, blur = wall_shadow
+            shade = ndimage.gaussian_filter(np.roll(mask, shift, axis=1) * 1.0, blur)
+            frame *= 1 - (1 - light) * shade[..., None]
         frame = np.where(mask[..., None], clothes, frame)
+        mirrored = np.s_[FEET - 1 : 2 * FEET - HEIGHT - 1 : -1]
+        frame[FEET:] += gloss * mask[mirrored][..., None] * (frame[mirrored] - frame[FEET:])
         if shake:
             frame = ndimage.shift(frame, (*rng.normal(0, shake, 2), 0), order=1, mode="nearest")
         frame *= 1 + drift * np.sin(t / 15) * np.array([1, 0.9, 0.7])

@@ -12,6 +12,7 @@ ROWS = [
     ["recipes"],
     ["evaluation"],
     ["datasets"],
+    ["video"],
     ["gait", "face", "compose", "classifiers"],
     ["hmm"],
 ]

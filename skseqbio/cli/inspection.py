@@ -7,13 +7,25 @@ import click
 import numpy as np
 from PIL import Image
 
+from skseqbio._samples import NoFace
 from skseqbio.cli import options
 from skseqbio.cli.kinds import KINDS, kind_of_files
-from skseqbio.cli.messages import counted, naming_samples, note, plain, say, say_json, say_table
+from skseqbio.cli.messages import (
+    counted,
+    naming_samples,
+    note,
+    plain,
+    say,
+    say_json,
+    say_table,
+    shows_progress,
+)
+from skseqbio.datasets.videos import survey_video
 from skseqbio.evaluation import plot_frieze, plot_scanpath, plot_walk
 from skseqbio.gait import estimate_period
+from skseqbio.video import VIDEO_SUFFIXES
 
-_MOST_SAMPLES = 8
+_MOST_SAMPLES, _MOST_SNAPSHOTS = 8, 6
 _SIGNATURE = "skseqbio inspect"
 
 
@@ -35,7 +47,9 @@ def inspect(
     """Draw the first eight walks or faces in PATHS as the recipe sees them.
 
     A walk is shown as one raw mask, cleaned frames and its frieze; a face as given, normalised,
-    and with its first fixations. Look here first when answers are poor.
+    and with its first fixations. A video that is named also shows some frames, with whole people
+    outlined in green and what was refused in red.
+    Look here first when answers are poor.
 
     \b
     skseqbio inspect clip.mp4 -o clip.png
@@ -45,27 +59,41 @@ def inspect(
 
     _check_output(output)
     kind = kind_of_files(paths, kind_name) or KINDS["gait"]
-    samples = kind.load(paths, label="", limit=_MOST_SAMPLES + 1, **reading)
-    if len(samples.data) > _MOST_SAMPLES:
+    videos = [p for p in paths if kind.name == "gait" and p.suffix.lower() in VIDEO_SUFFIXES]
+    surveys, shown, skipped = {}, [], {}
+    for video in videos[:_MOST_SAMPLES]:
+        surveys[video], walks = survey_video(video, verbose=shows_progress())
+        shown += [(f"{video.as_posix()}#{n}", walk) for n, walk in enumerate(walks, start=1)]
+        if not walks:
+            skipped[video.as_posix()] = f"nobody walks: {surveys[video].account()}"
+            note(f"Found nobody walking in {video}: {surveys[video].account()}.")
+    if others := [path for path in paths if path not in videos]:
+        samples = kind.load(others, label="", limit=_MOST_SAMPLES + 1, **reading)
+        shown += zip(samples.names, samples.data, strict=True)
+        skipped |= samples.skipped
+    if len(shown) > _MOST_SAMPLES:
         note(f"Drawing only the first {_MOST_SAMPLES}. Choose others with --pattern.")
-    shown = list(zip(samples.names, samples.data, strict=True))[:_MOST_SAMPLES]
+    shown = shown[:_MOST_SAMPLES]
     draw, width = {"gait": (_draw_walk, 12), "face": (_draw_face, 7)}[kind.name]
-    figure = Figure(figsize=(width, 2.6 * len(shown)), layout="constrained")
+    figure = Figure(figsize=(width, 2.6 * (len(surveys) + len(shown))), layout="constrained")
+    rows = iter(figure.subfigures(len(surveys) + len(shown), squeeze=False).flat)
+    for (video, survey), row in zip(surveys.items(), rows, strict=False):
+        row.suptitle(plain(video), parse_math=False, fontweight="bold")
+        _draw_snapshots(row, survey.snapshots)
     facts = []
-    for row, (name, sample) in zip(
-        figure.subfigures(len(shown), squeeze=False).flat, shown, strict=True
-    ):
+    for (name, sample), row in zip(shown, rows, strict=True):
         row.suptitle(plain(name), parse_math=False, fontweight="bold")
         with naming_samples([name]):
             facts.append({kind.sample: name} | draw(row, sample, kind.recipe()))
     figure.savefig(output, format="png", metadata={"Software": _SIGNATURE})
     if as_json:
-        say_json({"picture": str(output), "samples": facts, "skipped": samples.skipped})
+        say_json({"picture": str(output), "samples": facts, "skipped": skipped})
         return
-    header = [key.replace("_", " ").capitalize() for key in facts[0]]
-    rows = [["none" if value is None else value for value in fact.values()] for fact in facts]
-    say_table([header, *rows], "<" + ">" * (len(header) - 1))
-    say()
+    if facts:
+        header = [key.replace("_", " ").capitalize() for key in facts[0]]
+        cells = [["none" if value is None else value for value in fact.values()] for fact in facts]
+        say_table([header, *cells], "<" + ">" * (len(header) - 1))
+        say()
     say(f"Drew {counted(len(shown), kind.sample)} in {output}.")
 
 
@@ -77,6 +105,17 @@ def _check_output(output: Path) -> None:
         with Image.open(output) as picture:
             if picture.info.get("Software") != _SIGNATURE:
                 raise FileExistsError(f"{output} exists, and inspect did not draw it. Change -o.")
+
+
+def _draw_snapshots(row: Any, snapshots: list[Any]) -> None:
+    chosen = snapshots[:: len(snapshots) // _MOST_SNAPSHOTS + 1]
+    axes = row.subplots(1, len(chosen), squeeze=False).flat if chosen else []
+    for ax, (shot, figures) in zip(axes, chosen, strict=True):
+        verdicts = [figure.flaw.name.lower() if figure.flaw else "whole" for figure in figures]
+        _show(ax, shot.frame, ", ".join(verdicts) or "no person", "gray")
+        for figure in figures:
+            outline = figure.paste(shot.changed.shape)
+            ax.contour(outline, [0.5], colors="red" if figure.flaw else "lime", linewidths=0.8)
 
 
 def _draw_walk(row: Any, walk: Any, recipe: Any) -> dict[str, Any]:
@@ -91,10 +130,10 @@ def _draw_walk(row: Any, walk: Any, recipe: Any) -> dict[str, Any]:
 
 
 def _draw_face(row: Any, face: Any, recipe: Any) -> dict[str, Any]:
-    (normalised,) = recipe["normalize"].fit_transform([face])
+    (normalised,) = recipe["normalize"].transform([face])
     raw, seen, scan = row.subplots(1, 3)
     _show(raw, face[..., 0] if np.shape(face)[2:] == (2,) else face, "Image", "gray")
-    _show(seen, normalised, "Normalised", "gray")
+    _show(seen, normalised, "No face" if isinstance(normalised, NoFace) else "Normalised", "gray")
     plot_scanpath(normalised, recipe["scan"], ax=scan).set_title("First fixations")
     return {"width": face.shape[1], "height": face.shape[0]}
 

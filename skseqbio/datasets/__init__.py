@@ -1,6 +1,6 @@
 """Load walks and faces from files, or generate them."""
 
-from skseqbio.datasets._errors import NoWalkerError, SkippedDataWarning, UnreadableFileError
+from skseqbio._errors import NoWalkerError, SkippedDataWarning, UnreadableFileError
 from skseqbio.datasets.duplicates import find_duplicates
 from skseqbio.datasets.face_files import load_faces
 from skseqbio.datasets.faces import make_faces

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from skseqbio.datasets._errors import UnreadableFileError
+from skseqbio._errors import UnreadableFileError
 
 ARRAY_SUFFIXES = {".npy", ".pkl"}
 MAX_WALK_PIXELS = 2_000_000_000

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
-from skseqbio.datasets._errors import UnreadableFileError
+from skseqbio._errors import UnreadableFileError
 
 MAX_IMAGE_PIXELS = 80_000_000
 

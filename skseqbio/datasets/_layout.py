@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from skseqbio.datasets._errors import LayoutError
+from skseqbio._errors import LayoutError
 from skseqbio.datasets._folders import Source, files_by_folder, matching, some
 
 LabelRule = str | Callable[[str], str]

@@ -11,7 +11,7 @@ from joblib import Parallel, delayed
 from sklearn.utils import Bunch
 from tqdm.auto import tqdm
 
-from skseqbio.datasets._errors import SkippedDataWarning, UnreadableFileError
+from skseqbio._errors import SkippedDataWarning, UnreadableFileError
 from skseqbio.datasets._folders import Source, some
 
 

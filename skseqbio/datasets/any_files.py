@@ -8,17 +8,17 @@ from pathlib import Path
 import numpy as np
 from sklearn.utils import Bunch
 
+from skseqbio._errors import LayoutError, UnreadableFileError
 from skseqbio.datasets._arrays import ARRAY_SUFFIXES
-from skseqbio.datasets._errors import LayoutError, UnreadableFileError
 from skseqbio.datasets._folders import Source, matching
 from skseqbio.datasets._images import one_channel, read_photo
 from skseqbio.datasets._layout import LabelRule, Layout, check_not_empty, label_of, labelled
 from skseqbio.datasets._reading import Reading, read_all
-from skseqbio.datasets._video_frames import VIDEO_SUFFIXES
 from skseqbio.datasets.face_files import find_faces, read_face
 from skseqbio.datasets.silhouette_files import find_walks, read_walk
 from skseqbio.datasets.videos import find_videos, read_video
 from skseqbio.gait.masks import as_masks
+from skseqbio.video import VIDEO_SUFFIXES
 
 _LAYOUTS = {
     "gait": Layout("walks", "person/walk/frame.png, person/walk.npy or person/clip.mp4", True),

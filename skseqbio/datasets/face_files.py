@@ -27,7 +27,7 @@ def load_faces(
     """Load faces from person folders, or from files whose names tell the person.
 
     Any file that Pillow recognises is read, whatever its extension, and turned upright by its
-    EXIF tag. Nothing here finds a face in a scene: each image must be cropped to one.
+    EXIF tag. `FaceFinder`, which the face recipe uses, finds the face in each.
 
     Parameters
     ----------

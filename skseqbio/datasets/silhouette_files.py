@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import Bunch
 
+from skseqbio._errors import UnreadableFileError
 from skseqbio.datasets._arrays import ARRAY_SUFFIXES, MAX_WALK_PIXELS, read_array
-from skseqbio.datasets._errors import UnreadableFileError
 from skseqbio.datasets._folders import Source, existing_folder, files_by_folder, source_at
 from skseqbio.datasets._images import one_channel, read_mask_frame, select_images
 from skseqbio.datasets._layout import Layout, labelled

@@ -1,27 +1,18 @@
 """Get walks out of videos."""
 
 import os
-from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import Bunch
 
-from skseqbio.datasets._background import subtract_background
-from skseqbio.datasets._crossings import FEWEST_FRAMES, WalkerFinder, crossings, follow
-from skseqbio.datasets._errors import NoWalkerError
-from skseqbio.datasets._figures import Figure, find_figures, mended
+from skseqbio._errors import NoWalkerError
 from skseqbio.datasets._folders import Source, existing_folder, files_by_folder, source_at
 from skseqbio.datasets._layout import LabelRule, Layout, labelled
 from skseqbio.datasets._reading import Reading, read_all
-from skseqbio.datasets._shadows import ShadowRemover, without_wall_shadows
-from skseqbio.datasets._video_frames import VIDEO_SUFFIXES, read_frames
 from skseqbio.datasets.packed_walk import PackedWalk
-
-Segmenter = Callable[[NDArray[np.uint8]], ArrayLike]
+from skseqbio.video import VIDEO_SUFFIXES, Segmenter, require_video_extra
 
 _RESOLUTION = 288
 _LAYOUT = Layout("videos", "person/clip.mp4", takes_label_rule=True)
@@ -36,9 +27,10 @@ def extract_walks(
 ) -> list[PackedWalk]:
     """Find the walks in one video: one for each time that somebody crosses the picture.
 
-    The camera must be fixed, and one person walk at a time. Frames are turned upright and compared
-    with a running median of the scene, corrected for exposure, under a threshold that follows each
-    pixel's noise. Only a few seconds of frames are in memory at once. Needs PyAV.
+    The camera must be fixed. Each frame is compared with a running median of the scene, and a small
+    network cuts out the bodies, without their shadows and reflections. Frames in which a body is
+    cut by the picture's edge, or overlaps another, are dropped. Only a few seconds of frames are in
+    memory at once. Needs the ``video`` extra.
 
     Parameters
     ----------
@@ -57,7 +49,8 @@ def extract_walks(
     Returns
     -------
     list of PackedWalk
-        The walker's masks in each crossing, in order of time.
+        The walker's masks in each crossing, in the order in which they begin. Two people give a
+        walk each.
 
     Raises
     ------
@@ -71,22 +64,35 @@ def extract_walks(
         raise FileNotFoundError(f"{file} is not a file. For a folder of videos, use load_videos.")
     if resolution < 32:
         raise ValueError(f"resolution must be at least 32 pixels, but is {resolution}.")
-    finder = WalkerFinder()
-    figures = _walker_in_each(read_frames(file, resolution, verbose), finder, segmenter)
-    found = (
-        PackedWalk(figure.paste(finder.shape) for figure in crossing)
-        for path in follow(figures)
-        for crossing in crossings(path, keep_stationary=segmenter is not None)
-    )
-    walks = [walk for walk in found if walk.find_track()]
+    survey, walks = survey_video(file, segmenter, resolution, verbose)
     if not walks:
-        raise NoWalkerError(
-            file,
-            f"of {finder.n_frames} frames, {finder.n_alone} show one upright figure and "
-            f"{finder.n_crowded} show several; a walk needs one person moving in full view of a "
-            f"fixed camera for {FEWEST_FRAMES} frames",
-        )
+        raise NoWalkerError(file, f"{survey.account()}; `skseqbio inspect` draws what was found")
     return walks
+
+
+def survey_video(
+    file: Path,
+    segmenter: Segmenter | None = None,
+    resolution: int = _RESOLUTION,
+    verbose: bool = False,
+) -> tuple[Any, list[PackedWalk]]:
+    """A video's `Survey` and its walks. One that lies on its side with no tag is read again."""
+    require_video_extra()
+    from skseqbio.video.frames import read_frames
+    from skseqbio.video.survey import Survey
+
+    def read(turns: int) -> tuple[Survey, list[PackedWalk]]:
+        survey = Survey(segmenter)
+        found = [
+            (path.times[0], PackedWalk(figure.paste(survey.shape) for figure in path.figures))
+            for path in survey.walks(read_frames(file, resolution, turns, verbose))
+        ]
+        found.sort(key=lambda pair: pair[0])
+        return survey, [walk for _, walk in found if walk.find_track()]
+
+    survey, walks = read(0)
+    turns = survey.turns_to_upright()
+    return read(turns) if turns else (survey, walks)
 
 
 def load_videos(
@@ -154,27 +160,3 @@ def read_video(source: Source, **options: Any) -> Reading:
     except NoWalkerError as error:
         return Reading(skipped={source.name: f"nobody walks: {error.reason}"})
     return Reading({f"{source.name}#{n}": walk for n, walk in enumerate(walks, start=1)})
-
-
-def _walker_in_each(
-    frames: Iterator[NDArray[np.uint8]], finder: WalkerFinder, segmenter: Segmenter | None
-) -> Iterator[Figure | None]:
-    if segmenter is not None:
-        masks = (_segment(frame, segmenter) for frame in frames)
-        yield from (finder.choose(find_figures(mask), mask) for mask in masks)
-        return
-    shadows = ShadowRemover()
-    for foreground in subtract_background(frames):
-        figures = without_wall_shadows(find_figures(foreground.mask), foreground)
-        figure = finder.choose(figures, foreground.mask)
-        yield figure and mended(shadows.remove(figure, foreground))
-
-
-def _segment(frame: NDArray[np.uint8], segmenter: Segmenter) -> NDArray[np.bool_]:
-    mask = np.asarray(segmenter(np.ascontiguousarray(frame)))
-    if mask.shape != frame.shape[:2] or mask.dtype.kind not in "biuf":
-        raise ValueError(
-            f"The segmenter must return a mask of shape {frame.shape[:2]} for a frame of shape "
-            f"{frame.shape}, but returned {mask.dtype} of shape {mask.shape}."
-        )
-    return mask > max(1, float(mask.max())) / 2

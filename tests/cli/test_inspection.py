@@ -3,6 +3,8 @@ import shutil
 import numpy as np
 from PIL import Image
 
+from tests.clips import film, save_clip, walker_masks
+
 
 def test_a_walk_is_drawn_with_its_stride(run, walks, tmp_path):
     file = walks / "person01/walk1.npy"
@@ -19,3 +21,13 @@ def test_it_replaces_its_own_picture_but_no_other(run, faces, tmp_path):
     before = face.read_bytes()
     run("inspect", face, "-o", face, status=1)
     assert face.read_bytes() == before
+
+
+def test_a_video_is_drawn_even_if_nobody_walks_whole(run, tmp_path):
+    legs = save_clip(tmp_path / "legs.mp4", film(np.roll(walker_masks(), 45, axis=1)))
+    assert "inspect" in run("enroll", tmp_path / "g", legs, "--name", "ann", status=1).stderr
+    whole = save_clip(tmp_path / "whole.mp4", film(walker_masks()))
+    result = run("inspect", legs, whole, "-o", tmp_path / "a.png", "--json")
+    assert list(result["skipped"]) == [legs.as_posix()]
+    assert [facts["walk"] for facts in result["samples"]] == [f"{whole.as_posix()}#1"]
+    assert "Drew 0 walks" in run("inspect", legs, "-o", tmp_path / "a.png").stdout

@@ -5,6 +5,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from PIL import Image
+from scipy import ndimage
 
 from benchmarks.video_kth import name_later_crossings
 from skseqbio.datasets import (
@@ -43,9 +44,11 @@ FLAWS = {
     "long shadow": ({"shadow": (0.5, 1.2, -0.15)}, {}, 0.8),
     "shadow in front": ({"shadow": (0.55, -0.6, 0.25)}, {}, 0.8),
     "shadow underfoot": ({"shadow": (0.5, 0.2, 0.06)}, {}, 0.8),
+    "sharp shadow on the wall": ({"wall_shadow": (0.65, 40, 0)}, {}, 0.88),
+    "soft shadow behind": ({"wall_shadow": (0.5, 10, 3)}, {}, 0.88),
+    "shiny floor": ({"gloss": 0.5}, {}, 0.88),
     "trembling camera": ({"shake": 0.5}, {}, 0.7),
     "shirt like the wall": ({"shirt": (170, 175, 175)}, {}, 0.6),
-    "blocky codec": ({}, {"codec": "mpeg4"}, 0.65),
 }
 
 
@@ -53,6 +56,12 @@ FLAWS = {
 def test_the_walker_is_found_in_flawed_footage(tmp_path, filming, saving, least_overlap):
     file = save_clip(tmp_path / "a.mp4", film(RIGHT, **filming), **saving)
     assert_walks_are(extract_walks(file), [RIGHT], least_overlap)
+
+
+def test_frames_that_a_codec_smears_are_dropped_and_the_rest_are_sound(tmp_path):
+    (walk,) = extract_walks(save_clip(tmp_path / "a.mp4", film(RIGHT), codec="mpeg4"))
+    assert len(walk) >= 28
+    assert overlap(walk, RIGHT) > 0.78
 
 
 def nudged(frames):
@@ -65,17 +74,17 @@ def brightened_until_it_clips(frames):
     return [(frame * (1.5 if t > 15 else 1.0)).clip(0, 255) for t, frame in enumerate(frames)]
 
 
-def with_shadow_on_the_wall(frames):
-    shade = np.roll(RIGHT, 40, axis=2)[..., None]
-    return np.where(shade, 0.65 * np.array(frames), frames)
-
-
 def on_a_bare_wall(_):
     return film(RIGHT, scene=np.full((HEIGHT, WIDTH, 3), 170.0), noise=0)
 
 
 @pytest.mark.parametrize(
-    "mishap", [nudged, brightened_until_it_clips, with_shadow_on_the_wall, on_a_bare_wall]
+    "mishap",
+    [
+        nudged,
+        brightened_until_it_clips,
+        on_a_bare_wall,
+    ],
 )
 def test_the_walker_is_found_despite_a_mishap(tmp_path, mishap):
     frames = (frame.astype(np.uint8) for frame in mishap(list(film(RIGHT))))
@@ -126,7 +135,7 @@ def test_someone_who_comes_at_the_camera_is_one_walk(tmp_path):
 
 
 def test_a_long_clip_with_a_changing_scene_takes_no_more_memory(tmp_path, monkeypatch):
-    monkeypatch.setattr("skseqbio.datasets._background._FRAMES_PER_BLOCK", 40)
+    monkeypatch.setattr("skseqbio.video.background._FRAMES_PER_BLOCK", 40)
     furnished = scenery()
     furnished[30:90, 160:175] = 240
     empty, moved = (list(film(THERE_AND_BACK, scene=scene)) for scene in (None, furnished))
@@ -148,10 +157,84 @@ def test_a_video_of_nobody_is_an_error_with_frame_counts(tmp_path, filming):
         extract_walks(save_clip(tmp_path / "a.mp4", film(nobody(30), **filming)))
 
 
-def test_two_walkers_together_are_not_taken_for_one(tmp_path):
-    pair = (RIGHT | np.roll(RIGHT, 45, axis=2))[:25]
-    with pytest.raises(NoWalkerError, match="25 show several"):
+def dark(frame):
+    return frame[..., 1] < 120
+
+
+BARE = {"shirt": (35, 40, 70), "scene": np.full((HEIGHT, WIDTH, 3), 200.0)}
+
+
+@pytest.mark.parametrize("segmenter", [None, dark])
+def test_two_walkers_who_pass_give_a_walk_each_without_the_frames_they_share(tmp_path, segmenter):
+    one, other = RIGHT[:40], walker_masks(person=1, walk=1)[:40]
+    file = save_clip(tmp_path / "a.mp4", film(one | other, **BARE))
+    walks = sorted(extract_walks(file, segmenter=segmenter), key=lambda w: w[0].any(0).argmax())
+    n_shared = (one & other).any(axis=(1, 2)).sum()
+    assert n_shared > 3
+    for walk, truth in zip(walks, [one, other], strict=True):
+        assert 40 - n_shared - 8 <= len(walk) <= 40 - n_shared + 2
+        assert min(overlap([mask], truth) for mask in walk) > 0.7
+
+
+def test_two_walkers_arm_in_arm_are_not_taken_for_one(tmp_path):
+    pair = (RIGHT | np.roll(walker_masks(person=1)[: len(RIGHT)], 11, axis=2))[:30]
+    with pytest.raises(NoWalkerError, match=r"overlap.*inspect"):
         extract_walks(save_clip(tmp_path / "a.mp4", film(pair)))
+
+
+@pytest.mark.parametrize("segmenter", [None, dark])
+def test_frames_with_the_head_above_the_picture_are_dropped(tmp_path, segmenter):
+    rising = np.array([ndimage.shift(mask, (-1.3 * t, 0), order=0) for t, mask in enumerate(RIGHT)])
+    (walk,) = extract_walks(
+        save_clip(tmp_path / "a.mp4", film(rising, **BARE)), segmenter=segmenter
+    )
+    assert_walks_are([walk], [rising[~rising[:, 0].any(axis=1)]])
+    legs = ndimage.shift(RIGHT, (0, -50, 0), order=0)
+    with pytest.raises(NoWalkerError, match="inspect"):
+        extract_walks(save_clip(tmp_path / "b.mp4", film(legs, **BARE)), segmenter=segmenter)
+
+
+@pytest.mark.parametrize("segmenter", [None, dark])
+@pytest.mark.parametrize("thing", ["door", "post", "egg", "car", "cardboard figure"])
+def test_a_thing_that_moves_is_no_walker(tmp_path, thing, segmenter):
+    rows, columns = np.ogrid[-55 : HEIGHT - 55, -35 : WIDTH - 35]
+    shape = {
+        "door": (abs(rows) < 35) & (abs(columns) < 14),
+        "post": (abs(rows) < 35) & (abs(columns) < 5),
+        "egg": (rows / 35) ** 2 + (columns / 11) ** 2 < 1,
+        "car": (abs(rows) < 14) & (abs(columns) < 30),
+        "cardboard figure": RIGHT[0],
+    }[thing]
+    masks = [np.roll(shape, 3 * t, axis=1) for t in range(40)]
+    with pytest.raises(NoWalkerError, match="of 40 frames"):
+        extract_walks(save_clip(tmp_path / "a.mp4", film(masks, **BARE)), segmenter=segmenter)
+
+
+@pytest.mark.parametrize("turns", [1, 2, 3])
+def test_a_clip_on_its_side_with_no_tag_is_turned_upright(tmp_path, turns):
+    frames = (np.rot90(frame, turns) for frame in film(RIGHT))
+    size = (HEIGHT, WIDTH) if turns % 2 else None
+    assert_walks_are(extract_walks(save_clip(tmp_path / "a.mp4", frames, size=size)), [RIGHT])
+
+
+@pytest.mark.parametrize(
+    ("name", "n_walks", "height"),
+    [
+        ("shiny_floor", 1, 140),
+        ("two_indoors", 2, 140),
+        ("two_outdoors", 2, 145),
+        ("sideways", 2, 0),
+    ],
+)
+def test_real_phone_clips_give_bodies_alone(real_folder, name, n_walks, height):
+    walks = extract_walks(real_folder("phone_videos") / f"{name}.mp4")
+    assert len(walks) == n_walks
+    for walk in walks:
+        masks = np.asarray(walk)
+        heights = masks.any(axis=2).sum(axis=1)
+        assert len(masks) >= 45
+        assert np.all(abs(masks.sum(axis=(1, 2)) / heights**2 - 0.19) < 0.09)
+        assert not height or np.all(abs(heights / height - 1) < 0.15)
 
 
 @pytest.mark.parametrize("form", [np.asarray, np.uint8, lambda m: 255 * m, lambda m: 0.1 + 0.8 * m])
@@ -184,9 +267,10 @@ def test_videos_past_the_limits_are_refused_before_decoding(tmp_path):
         extract_walks(file)
 
 
-def test_without_pyav_the_error_says_what_to_install(clip, monkeypatch):
-    monkeypatch.setitem(sys.modules, "av", None)
-    with pytest.raises(ImportError, match="pip install av"):
+@pytest.mark.parametrize("module", ["av", "cv2"])
+def test_without_the_extra_the_error_says_what_to_install(clip, monkeypatch, module):
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(ImportError, match="pip install av opencv"):
         extract_walks(clip)
 
 

@@ -1,4 +1,4 @@
-"""What goes wrong with files."""
+"""What goes wrong with files and samples."""
 
 from pathlib import Path
 
@@ -31,4 +31,4 @@ class NoWalkerError(ValueError):
 
 
 class SkippedDataWarning(UserWarning):
-    """A loader left something out. The ``skipped`` entry of its result lists what, and why."""
+    """Something was left out. A loader's result lists what, and why, as ``skipped``."""

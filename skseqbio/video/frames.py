@@ -4,16 +4,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+import av
 import numpy as np
-from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
-from skseqbio.datasets._errors import UnreadableFileError
+from skseqbio._errors import UnreadableFileError
+from skseqbio.video import Frame
 
-VIDEO_SUFFIXES = {
-    *(".3gp", ".asf", ".avi", ".dv", ".flv", ".h264", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4"),
-    *(".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".webm", ".wmv", ".y4m"),
-}
 MAX_FRAME_PIXELS = 8192 * 4320
 MAX_SECONDS = 4 * 3600
 
@@ -21,14 +18,8 @@ MAX_SECONDS = 4 * 3600
 _SHORTEST_INTERVAL = 1 / 38
 
 
-def read_frames(file: Path, resolution: int, verbose: bool) -> Iterator[NDArray[np.uint8]]:
-    """RGB frames of shape (height, width, 3), whose shorter side is at most ``resolution``."""
-    try:
-        import av
-    except ImportError as error:
-        raise ImportError(
-            "Reading videos needs PyAV: install skseqbio's video extra, or run `pip install av`."
-        ) from error
+def read_frames(file: Path, resolution: int, turns: int, verbose: bool) -> Iterator[Frame]:
+    """Frames whose shorter side is at most ``resolution``, after ``turns`` more quarter turns."""
     try:
         # An absolute path is never taken for a URL.
         with av.open(str(file.absolute()), metadata_errors="replace") as container:
@@ -38,7 +29,8 @@ def read_frames(file: Path, resolution: int, verbose: bool) -> Iterator[NDArray[
             _check_limits(file, stream, (container.duration or 0) / av.time_base)
             decoded, total = container.decode(stream), stream.frames or None
             with tqdm(decoded, "Video", total, False, unit="frame", disable=not verbose) as frames:
-                yield from _upright_and_small(frames, stream, resolution)
+                for frame in _upright_and_small(frames, stream, resolution):
+                    yield np.ascontiguousarray(np.rot90(frame, turns))
     except av.FFmpegError as error:
         raise UnreadableFileError(file, f"it is damaged or no video ({error.strerror})") from error
 
@@ -56,9 +48,7 @@ def _check_limits(file: Path, stream: Any, seconds: float) -> None:
         )
 
 
-def _upright_and_small(
-    frames: Iterable[Any], stream: Any, resolution: int
-) -> Iterator[NDArray[np.uint8]]:
+def _upright_and_small(frames: Iterable[Any], stream: Any, resolution: int) -> Iterator[Frame]:
     width, height = stream.width * float(stream.sample_aspect_ratio or 1), stream.height
     scale = min(1, resolution / min(width, height))
     size = {"width": max(1, round(width * scale)), "height": max(1, round(height * scale))}

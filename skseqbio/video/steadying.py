@@ -1,10 +1,15 @@
 """Undo the small shifts of a camera that is nudged, or trembles."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
+
+from skseqbio.video import Frame
+from skseqbio.video.boxes import Box
 
 Grey = NDArray[np.float32]
 
@@ -13,18 +18,19 @@ _LARGEST_SHIFT = 0.1  # Of the frame's shorter side.
 _SMALLEST_SHIFT = 0.15  # Pixels.
 
 
-def steadied(frames: Iterable[NDArray[np.uint8]]) -> Iterator[NDArray[np.uint8]]:
-    """Shift frames of shape (3, height, width) so that the scene stays in place."""
+def steadied(frames: Iterable[Frame]) -> Iterator[tuple[Frame, Box]]:
+    """Shift frames so that the scene stays in place. Each box is the part that was filmed."""
     reference, shift = None, np.zeros(2)
     for index, frame in enumerate(frames):
         if reference is not None:
-            shift = _next_shift(frame[1].astype(np.float32), shift, *reference)
+            shift = _next_shift(frame[..., 1].astype(np.float32), shift, *reference)
         if shift.any():
-            frame = np.rint(_shifted(frame.astype(np.float32), shift)).astype(np.uint8)
+            frame = _shifted(frame, shift)
         if index % _FRAMES_PER_REFERENCE == 0 or reference is None or reference[0].std() < 1:
-            grey = frame[1].astype(np.float32)
+            grey = frame[..., 1].astype(np.float32)
             reference = grey, _spectrum(grey)
-        yield frame
+        whole = Box(0, 0, frame.shape[1], len(frame))
+        yield frame, whole & whole.moved(round(shift[1]), round(shift[0]))
 
 
 def _next_shift(
@@ -62,14 +68,10 @@ def _phase_correlation(
     return np.array([row, column]) + 1 + fractions - np.array(shape) // 2
 
 
-def _shifted(image: Grey, shift: NDArray[np.float64]) -> Grey:
-    """Move an image along its last two axes, interpolating linearly and repeating its edges."""
-    for axis, distance in zip((-2, -1), shift.tolist(), strict=True):
-        whole, part = divmod(distance, 1)
-        source = np.arange(image.shape[axis]) - int(whole)
-        near, far = (image.take(source - step, axis, mode="clip") for step in (0, 1))
-        image = near + part * (far - near)
-    return image
+def _shifted(image: NDArray[Any], shift: NDArray[np.float64]) -> NDArray[Any]:
+    """Move an image by (rows, columns), interpolating linearly and repeating its edges."""
+    matrix = np.c_[np.eye(2), shift[::-1]]
+    return cv2.warpAffine(image, matrix, image.shape[1::-1], borderMode=cv2.BORDER_REPLICATE)
 
 
 def _misfit(grey: Grey, reference: Grey) -> float:

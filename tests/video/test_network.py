@@ -1,0 +1,25 @@
+import numpy as np
+import pytest
+
+from skseqbio.video.background import _median
+from skseqbio.video.network import BodyNetwork
+from training.scenes import make_example
+
+
+def test_the_network_outlines_people_in_scenes_that_it_was_not_trained_on():
+    network, overlaps, verdicts = BodyNetwork(), [], []
+    for seed in range(10**6, 10**6 + 150):
+        example = make_example(seed)
+        person, hidden = network(example.frame, example.background) > 0.5
+        truth = example.person > 127
+        if truth.any():
+            overlaps.append((person & truth).sum() / (person | truth).sum())
+            verdicts.append(np.mean(hidden[truth] == (example.spoiled[truth] > 127)))
+    assert np.median(overlaps) > 0.86
+    assert np.mean(verdicts) > 0.9
+
+
+@pytest.mark.parametrize("count", [1, 2, 21])
+def test_the_median_is_the_middle_of_the_sorted_values(count):
+    images = np.random.default_rng(0).integers(256, size=(count, 9, 7, 3), dtype=np.uint8)
+    assert np.array_equal(_median(list(images)), np.sort(images, axis=0)[count // 2])

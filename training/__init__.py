@@ -1,0 +1,1 @@
+"""Makes the network in ``skseqbio/video/bodies.onnx``, from generated scenes alone."""
