@@ -5,6 +5,7 @@ python -m benchmarks.face_accuracy [protocols] [ablations] [probes] [where] [sch
 
 import argparse
 import os
+import warnings
 from itertools import chain
 
 import numpy as np
@@ -44,7 +45,9 @@ def with_raster(pipeline):
 
 def by_protocol(title, pipelines):
     """The mean of five seeds. The light's columns need Extended Yale B in SKSEQBIO_YALE."""
-    columns = {name: [name] for name in ("ORL-half", "ORL-one", "LFW-cropped")}
+    columns = {
+        name: [name] for name in ("ORL-half", "ORL-one", "LFW-cropped", "LFW-whole", "Caltech")
+    }
     if "SKSEQBIO_YALE" in os.environ:
         columns["Light"] = ["Light-3", "Light-4", "Light-5"]
     rows = [
@@ -59,7 +62,10 @@ def protocols():
         "Recipe": recipe(),
         "A quarter of the saccades": recipe(scan__n_saccades=0.25),
         "With transitions": recipe(hmm__transitions=True),
-        "A model a person": recipe(hmm=HMMClassifier(48, variance_floor=0.3, tol=0.05)),
+        "Without the finder": recipe(normalize__finder=None),
+        "A model a person, without the finder": recipe(
+            normalize__finder=None, hmm=HMMClassifier(48, variance_floor=0.3, tol=0.05)
+        ),
         "PCA and a linear SVM": make_pipeline(
             FaceNormalizer(),
             FunctionTransformer(lambda faces: np.reshape(faces, (len(faces), -1))),
@@ -145,6 +151,7 @@ TABLES = {table.__name__: table for table in (protocols, ablations, probes, wher
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("tables", nargs="*", default=list(TABLES), help=f"of {list(TABLES)}")
+    warnings.filterwarnings("ignore", "No face is in")
     for name in parser.parse_args().tables:
         print(TABLES[name](), end="\n\n", flush=True)
 

@@ -44,9 +44,13 @@ def protocol(name):
     if name == "LFW-cropped":
         photos = load_faces(unpacked("lfw"))
         X, y = [photo[70:190, 75:175] for photo in photos.data], photos.target
+    elif name in ("LFW-whole", "Caltech"):
+        photos = load_faces(unpacked("lfw" if name == "LFW-whole" else "caltech_faces"))
+        X, y = photos.data, photos.target
     else:
         X, y = orl().data, orl().target
-    is_training = np.arange(len(y)) % 10 < (1 if name == "ORL-one" else 5)
+    n_before = np.array([np.count_nonzero(y[:index] == person) for index, person in enumerate(y)])
+    is_training = n_before < {"ORL-one": 1, "Caltech": 2}.get(name, 5)
     return X, y, is_training, [~is_training]
 
 

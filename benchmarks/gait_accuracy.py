@@ -1,4 +1,4 @@
-"""The gait recipe on CASIA-A and CASIA-C, beside energy-image baselines and its own ablations.
+"""The gait recipe on CASIA, KTH and USF, beside energy-image baselines and its own ablations.
 
 python -m benchmarks.gait_accuracy [--quick] [PROTOCOL ...]
 """
@@ -11,37 +11,54 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.frozen import FrozenEstimator
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 
-from benchmarks.gait_protocols import PROTOCOLS, hand_built_features, load_protocol
+from benchmarks.gait_protocols import (
+    ANOTHER_DAY,
+    PROTOCOLS,
+    hand_built_features,
+    kth,
+    load_protocol,
+)
 from benchmarks.tables import markdown
 from skseqbio import (
+    BodyBand,
     FactorialHMMClassifier,
+    FriezeTransformer,
     GaitEnergyImage,
     HMMClassifier,
+    MotionImages,
     ParallelHMMClassifier,
     SilhouetteCleaner,
+    StreamUnion,
     WalkStraightener,
+    WaveletApprox,
     make_gait_pipeline,
 )
 from skseqbio.evaluation import Comparison, compare_estimators, mcnemar_test
 
 RECIPE = "The recipe"
 STREAMS = [name for name, _ in make_gait_pipeline()["features"].transformer_list]
+SHAPES = StreamUnion(
+    [
+        ("frieze", FriezeTransformer()),
+        *(
+            (name, make_pipeline(BodyBand(*band), WaveletApprox(level=(1, 2))))
+            for name, band in {"head": (0, 0.16), "torso": (0.16, 0.55), "legs": (0.55, 1)}.items()
+        ),
+        ("motion", make_pipeline(MotionImages(), WaveletApprox(level=2))),
+        ("swing", make_pipeline(MotionImages(), FriezeTransformer())),
+    ]
+)
 ABLATIONS = {
     "One state": {"hmm__n_states": 1},
-    "Gaussian emissions": {"hmm__emission": "gaussian"},
+    "Shapes in place of outlines": {"features": SHAPES, "whiten__row_widths": None},
     "Not straightened": {"straighten": "passthrough"},
+    "Every bend straightened": {"straighten__smoothing": 0.03},
     "Not whitened": {"whiten": "passthrough"},
-    "Frames not drawn to the walk's mean": {"whiten__frame_weight": 1.0},
-    "The same, one state": {"whiten__frame_weight": 1.0, "hmm__n_states": 1},
-    "Holes closed": {"clean__closing": 1},
-    "One band for three": {
-        "features__head": "drop",
-        "features__legs": "drop",
-        "features__torso__images": "passthrough",
-    },
+    "No allowance for slips": {"whiten__row_widths": None},
     **{f"No {name} stream": {f"features__{name}": "drop"} for name in STREAMS},
 }
 
@@ -66,11 +83,11 @@ class WindowLDA(ClassifierMixin, BaseEstimator):
 
 def baselines() -> dict[str, Pipeline]:
     cleaner, energy = SilhouetteCleaner(), GaitEnergyImage()
-    lda = PCA(), LinearDiscriminantAnalysis(solver="lsqr", shrinkage=0.1)
     return {
         "Energy image, nearest neighbour": make_pipeline(cleaner, energy, KNeighborsClassifier(1)),
-        "Straightened energy image, LDA": make_pipeline(cleaner, WalkStraightener(), energy, *lda),
-        "The same, trained on windows": make_pipeline(cleaner, WalkStraightener(), WindowLDA()),
+        "Straightened energy images of windows, LDA": make_pipeline(
+            cleaner, WalkStraightener(), WindowLDA()
+        ),
         **{
             f"By hand, `{kind.__name__}`": make_pipeline(
                 cleaner, hand_built_features(), kind(random_state=0)
@@ -86,6 +103,25 @@ def measure(protocol: str, quick: bool) -> Comparison:
         pipelines[name] = make_gait_pipeline().set_params(**change)
     walks, people, folds = load_protocol(protocol)
     return compare_estimators(pipelines, walks, people, cv=folds)
+
+
+def with_other_people(n_draws: int = 10) -> tuple[float, float]:
+    """Percent right in galleries of six KTH people, enrolled from "d1" and probed by the rest.
+
+    The whitener is fitted on the gallery, or on the other five people in all conditions.
+    """
+    walks, people, conditions = kth()
+    recipe = make_gait_pipeline()
+    streams, results = np.array(recipe[:3].transform(walks)), []
+    for seed in range(n_draws):
+        known = np.isin(people, np.random.default_rng(seed).permutation(np.unique(people))[:6])
+        train, test = known & (conditions == "d1"), known & (conditions != "d1")
+        for teachers in (train, ~known):
+            whitener = recipe["whiten"].fit(streams[teachers], people[teachers])
+            learner = make_pipeline(FrozenEstimator(whitener), recipe["hmm"])
+            learner.fit(streams[train], people[train])
+            results.append(100 * learner.score(streams[test], people[test]))
+    return np.mean(results[::2]), np.mean(results[1::2])
 
 
 def report(results: dict[str, Comparison]) -> str:
@@ -115,16 +151,20 @@ def report(results: dict[str, Comparison]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("protocols", nargs="*", help=f"Any of {', '.join(PROTOCOLS)}; all if none.")
+    known = (*ANOTHER_DAY, *PROTOCOLS)
+    parser.add_argument("protocols", nargs="*", help=f"Any of {', '.join(known)}; all if none.")
     parser.add_argument("--quick", action="store_true", help="Leave out the ablations.")
     arguments = parser.parse_args()
-    if unknown := set(arguments.protocols) - set(PROTOCOLS):
+    if unknown := set(arguments.protocols) - set(known):
         parser.error(f"Unknown protocols: {sorted(unknown)}.")
     # The baselines remark on each person of CASIA-C who has only one training walk.
     warnings.filterwarnings("ignore", "Only one sample available|The number of unique classes")
-    print(
-        report({name: measure(name, arguments.quick) for name in arguments.protocols or PROTOCOLS})
-    )
+    for protocols in [arguments.protocols] if arguments.protocols else [ANOTHER_DAY, PROTOCOLS]:
+        print(report({name: measure(name, arguments.quick) for name in protocols}), end="\n\n")
+    if not arguments.protocols:
+        print(
+            "Whitened by the gallery: {:.1f}; by other people: {:.1f}".format(*with_other_people())
+        )
 
 
 if __name__ == "__main__":

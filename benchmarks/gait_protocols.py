@@ -1,4 +1,4 @@
-"""The train and test splits of CASIA-A and CASIA-C, by the walks' names."""
+"""The train and test splits of the gait sets."""
 
 from functools import cache
 
@@ -6,9 +6,9 @@ import numpy as np
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import Bunch
 
-from benchmarks.real_data import unpacked
+from benchmarks.real_data import data_file, unpacked
 from skseqbio import FDEITransformer, FriezeTransformer, StreamUnion, WaveletApprox
-from skseqbio.datasets import load_silhouettes
+from skseqbio.datasets import load_silhouettes, load_videos
 
 Split = tuple[np.ndarray, np.ndarray]
 
@@ -29,6 +29,7 @@ PROTOCOLS = (
     "C-slow-bag",
     "C-fast-bag",
 )
+ANOTHER_DAY = ("KTH-d2", "KTH-d3", "KTH-d4", "USF-A", "USF-B", "USF-D", "USF-E")
 
 
 def hand_built_features() -> StreamUnion:
@@ -40,6 +41,15 @@ def hand_built_features() -> StreamUnion:
 def load_protocol(protocol: str) -> tuple[list, np.ndarray, list[Split]]:
     """The raw walks that a protocol uses, their people, and its folds."""
     data_set, *words = protocol.split("-")
+    if protocol in ANOTHER_DAY:
+        X, y, conditions = kth() if data_set == "KTH" else usf()
+        used = np.flatnonzero(np.isin(conditions, ["d1", "gallery", *words]))
+        is_probe = conditions[used] == words[0]
+        return (
+            [X[i] for i in used],
+            y[used],
+            [(np.flatnonzero(~is_probe), np.flatnonzero(is_probe))],
+        )
     if data_set == "A":
         walks = _load("casia_a", f"*/{_VIEWS[words[0]]}_*")
     else:
@@ -48,6 +58,21 @@ def load_protocol(protocol: str) -> tuple[list, np.ndarray, list[Split]]:
         np.concatenate([side for fold in splits(protocol, walks.names) for side in fold])
     )
     return [walks.data[i] for i in used], walks.target[used], splits(protocol, walks.names[used])
+
+
+@cache
+def kth() -> tuple[list, np.ndarray, np.ndarray]:
+    """The crossings of KTH's videos, with their people and their conditions, "d1" to "d4"."""
+    walks = load_videos(unpacked("kth_conditions"))
+    return walks.data, walks.target, np.array([name.split("/")[1][:2] for name in walks.names])
+
+
+@cache
+def usf() -> tuple[list, np.ndarray, np.ndarray]:
+    """The USF walks, with their people and their parts: "gallery", "A", "B", "D" or "E"."""
+    with np.load(data_file("usf_gait.npz")) as arrays:
+        walks = np.split(arrays["frames"], np.cumsum(arrays["lengths"])[:-1])
+        return walks, arrays["labels"], arrays["part"]
 
 
 def _conditions(words: list[str]) -> list[str]:

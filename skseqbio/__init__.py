@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     )
     from skseqbio.compose import FrameWise, StreamUnion
     from skseqbio.face import (
+        FaceFinder,
         FaceNormalizer,
         PatchDCT,
         PatchHaar,
@@ -23,11 +24,13 @@ if TYPE_CHECKING:
     )
     from skseqbio.gait import (
         BodyBand,
+        EdgeFrieze,
         FDEITransformer,
         FriezeTransformer,
         GaitEnergyImage,
         MotionImages,
         SilhouetteCleaner,
+        StanceHarmonics,
         WalkStraightener,
         WalkWhitener,
         WaveletApprox,
@@ -39,7 +42,9 @@ __version__ = "0.2.0.dev0"
 
 __all__ = [
     "BodyBand",
+    "EdgeFrieze",
     "FDEITransformer",
+    "FaceFinder",
     "FaceNormalizer",
     "FactorialHMMClassifier",
     "FrameWise",
@@ -58,6 +63,7 @@ __all__ = [
     "SaliencyScanpath",
     "SharedHMMClassifier",
     "SilhouetteCleaner",
+    "StanceHarmonics",
     "StreamUnion",
     "WalkStraightener",
     "WalkWhitener",

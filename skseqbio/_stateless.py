@@ -45,8 +45,12 @@ def split_stateless(estimator: Any) -> tuple[list[Any], Any]:
     return head + inner_head, rest
 
 
-def apply_stateless(steps: list[Any], X: Any) -> Any:
-    """Pass ``X`` through the steps that `split_stateless` set apart."""
+def apply_stateless(steps: list[Any], X: Any, *, are_probes: bool = False) -> Any:
+    """Pass ``X`` through the steps that `split_stateless` set apart.
+
+    A step may ask more of training samples than of probes, as `FaceFinder` does.
+    """
     for step in steps:
-        X = clone(step).fit_transform(X)
+        needs_no_fit = are_probes and isinstance(step, StatelessTransformer)
+        X = step.transform(X) if needs_no_fit else clone(step).fit_transform(X)
     return X

@@ -26,6 +26,12 @@ def real_folder():
 
 
 @pytest.fixture(scope="session")
+def real_file():
+    """``real_file("usf_gait.npz")`` is that file's path."""
+    return _or_skip(real_data.data_file)
+
+
+@pytest.fixture(scope="session")
 def real_sequences():
     """``real_sequences("epilepsy")`` is that data set's published split."""
     return _or_skip(real_data.sequence_split)

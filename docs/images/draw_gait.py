@@ -32,7 +32,7 @@ def draw_bag():
     figure, axes = plt.subplots(2, 3, figsize=(5, 4.6), layout="constrained")
     for row, bag in zip(axes, (False, True), strict=True):
         cleaned = SilhouetteCleaner().transform(make_walkers(1, 1, n_frames=72, bag=bag).data)
-        straight = WalkStraightener().transform(cleaned)
+        straight = WalkStraightener(smoothing=None).transform(cleaned)
         steps = {
             "Cleaned": cleaned,
             "Straightened": straight,
@@ -40,7 +40,7 @@ def draw_bag():
         }
         for ax, (title, (walk,)) in zip(row, steps.items(), strict=True):
             show(ax, np.mean(walk, axis=0), "" if bag else title)
-        for share in (0.16, 0.55):
+        for share in (0.13, 0.55, 0.82):
             row[1].axhline(64 * share - 0.5, color="tab:orange", linewidth=1)
         row[0].set_ylabel("With a backpack" if bag else "Without")
     figure.savefig(FOLDER / "gait-bag.png", dpi=80)

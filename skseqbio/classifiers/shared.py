@@ -1,5 +1,6 @@
 """One hidden Markov model for all classes, and a linear rule on its statistics."""
 
+import warnings
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
@@ -7,8 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
 
-from skseqbio._samples import ONLY_STREAM, check_one_label_each, merge_streams
+from skseqbio._errors import SkippedDataWarning
+from skseqbio._samples import (
+    ONLY_STREAM,
+    as_samples,
+    check_one_label_each,
+    is_table,
+    merge_streams,
+    name_samples,
+)
+from skseqbio.classifiers.absence import no_name, with_stand_ins
 from skseqbio.classifiers.parameters import check_number
 from skseqbio.classifiers.ridge import fit_rule
 from skseqbio.classifiers.sharpness import fit_sharpness
@@ -102,8 +113,15 @@ class SharedHMMClassifier(ClassifierMixin, BaseSharedHMM):
         -------
         self
         """
+        X, absent = with_stand_ins(X)
         streams, labels = self._read_labelled(X, y)
         weights = check_weights(sample_weight, len(labels))
+        if absent:
+            message = f"No face is in {name_samples(absent)}: left out."
+            warnings.warn(message, SkippedDataWarning, stacklevel=2)
+            weights = check_weights(
+                weights * np.isin(range(len(labels)), absent, invert=True), len(labels)
+            )
         penalty = (
             None if self.alpha == "auto" else check_number(self.alpha, "alpha", np.inf, "neither")
         )
@@ -137,11 +155,14 @@ class SharedHMMClassifier(ClassifierMixin, BaseSharedHMM):
         ndarray of shape (n_samples, n_classes)
             With two classes, shape (n_samples,): the second class's score less the first's.
         """
-        scores = np.vstack(list(self._score_blocks(self._read_probes(X))))
+        scores = np.vstack(list(self._probe_scores(X)))
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class with the highest score.
+
+        A photograph in which `FaceFinder` saw no face gets a label that is no class: "" among
+        text, and -1 or less among numbers. All its scores are 0.
 
         Parameters
         ----------
@@ -151,8 +172,13 @@ class SharedHMMClassifier(ClassifierMixin, BaseSharedHMM):
         -------
         ndarray of shape (n_samples,)
         """
-        best = [scores.argmax(axis=1) for scores in self._score_blocks(self._read_probes(X))]
-        return self.classes_[np.concatenate(best)]
+        X = X if is_table(X) else as_samples(X)
+        best = np.concatenate([scores.argmax(axis=1) for scores in self._probe_scores(X)])
+        absent = with_stand_ins(X)[1]
+        if not absent:
+            return self.classes_[best]
+        best[absent] = -1
+        return np.append(self.classes_, no_name(self.classes_))[best]
 
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of `predict_proba`.
@@ -165,7 +191,7 @@ class SharedHMMClassifier(ClassifierMixin, BaseSharedHMM):
         -------
         ndarray of shape (n_samples, n_classes)
         """
-        blocks = self._score_blocks(self._read_probes(X))
+        blocks = self._probe_scores(X)
         return np.vstack([log_softmax(self.sharpness_ * scores, axis=1) for scores in blocks])
 
     def predict_proba(self, X: Any) -> Floats:
@@ -219,6 +245,17 @@ class SharedHMMClassifier(ClassifierMixin, BaseSharedHMM):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "classes_")
+
+    def _probe_scores(self, X: Any) -> Iterator[Floats]:
+        check_is_fitted(self)
+        X, absent = with_stand_ins(X)
+        if not absent:
+            return self._score_blocks(self._read_probes(X))
+        scores = np.zeros((len(X), len(self.classes_)))
+        if len(absent) < len(X):
+            scores = np.vstack(list(self._score_blocks(self._read_probes(X))))
+            scores[absent] = 0
+        return iter([scores])
 
     def _score_blocks(self, joined: Joined) -> Iterator[Floats]:
         return map(self._rule.scores, self._vector_blocks(joined))

@@ -7,6 +7,7 @@ from unicodedata import normalize
 
 import click
 
+from skseqbio._errors import LayoutError
 from skseqbio.cli import options
 from skseqbio.cli.kinds import KINDS, kind_for_gallery, kind_of_files, kind_of_pipeline
 from skseqbio.cli.messages import (
@@ -18,7 +19,6 @@ from skseqbio.cli.messages import (
     say_table,
     shows_progress,
 )
-from skseqbio.datasets._errors import LayoutError
 from skseqbio.gallery import Gallery, GalleryTooSmallError
 
 

@@ -56,11 +56,18 @@ def counted(count: int, noun: str) -> str:
 
 @contextmanager
 def naming_samples(names: Sequence[str]) -> Iterator[None]:
-    """In an error, call a sample by its file and not by its index."""
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(re.sub(r"X\[(\d+)\]", lambda m: names[int(m[1])], str(error))) from error
+    """In an error or a warning, call a sample by its file and not by its index."""
+
+    def named(message: object) -> str:
+        return re.sub(r"X\[(\d+)\]", lambda found: names[int(found[1])], str(message))
+
+    show = warnings.showwarning
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *where: show(named(message), *where)
+        try:
+            yield
+        except ValueError as error:
+            raise ValueError(named(error)) from error
 
 
 @contextmanager

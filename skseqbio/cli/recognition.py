@@ -1,5 +1,6 @@
 """``skseqbio identify`` and ``verify``."""
 
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -55,7 +56,9 @@ def identify(
                 "probe": name,
                 "person": ranking[0].label if accepted else None,
                 "accepted": accepted,
-                "ranking": [{"person": label, "score": score} for label, score in ranking],
+                "ranking": [
+                    {"person": label, "score": score} for label, score in ranking if score > -inf
+                ],
             }
         )
     if as_json:
@@ -95,7 +98,10 @@ def verify(
         verdicts = list(zip(probes.names, gallery.verify(probes.data, label), strict=True))
     accepted = all(verdict.accepted for _, verdict in verdicts)
     if as_json:
-        answers = [{"probe": p, "score": v.score, "accepted": v.accepted} for p, v in verdicts]
+        answers = [
+            {"probe": p, "score": v.score if v.score > -inf else None, "accepted": v.accepted}
+            for p, v in verdicts
+        ]
         claim = {"person": label, "accepted": accepted, "threshold": gallery.threshold}
         say_json(claim | {"probes": answers, "skipped": probes.skipped})
     else:
@@ -121,11 +127,13 @@ def _load_probes(
 
 
 def _print_answers(answers: list[dict[str, Any]], threshold: float | None) -> None:
-    n_ranks = len(answers[0]["ranking"])
+    n_ranks = max(len(answer["ranking"]) for answer in answers)
     rows = [["Probe", "Answer", *(f"Rank {rank + 1}" for rank in range(n_ranks))]]
     for answer in answers:
         refusal = "(ranks only)" if threshold is None else "(stranger)"
         matches = [f"{match['person']} ({match['score']:z.2f})" for match in answer["ranking"]]
+        if not matches:
+            refusal, matches = "(no face)", [""] * n_ranks
         rows.append(
             [answer["probe"], answer["person"] if answer["accepted"] else refusal, *matches]
         )

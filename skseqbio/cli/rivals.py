@@ -11,7 +11,7 @@ from sklearn.svm import SVC
 
 from skseqbio.classifiers import FactorialHMMClassifier, HMMClassifier, ParallelHMMClassifier
 from skseqbio.compose import StreamUnion
-from skseqbio.face import FaceNormalizer
+from skseqbio.face import FaceFinder, FaceNormalizer
 from skseqbio.gait import (
     FDEITransformer,
     FriezeTransformer,
@@ -47,13 +47,24 @@ def face_rivals(y: Any) -> dict[str, Pipeline]:
     """The face paper's settings, and eigenfaces."""
     flatten = FunctionTransformer(_flatten)
     return {
-        "paper's settings": make_face_pipeline("paper"),
-        "eigenfaces, SVM": make_pipeline(FaceNormalizer(), flatten, PCA(0.95), _svm()),
+        "paper's settings": make_pipeline(FaceFinder(), _unmarked(), *make_face_pipeline("paper")),
+        "eigenfaces, SVM": make_pipeline(
+            FaceFinder(), FaceNormalizer(), flatten, PCA(0.95), _svm()
+        ),
     }
 
 
 def _svm() -> SVC:
     return SVC(kernel="linear", C=100)
+
+
+def _unmarked() -> FunctionTransformer:
+    """Lets a classifier that cannot abstain take a scene without a face for a black picture."""
+    return FunctionTransformer(_as_arrays)
+
+
+def _as_arrays(faces: Any) -> Any:
+    return list(map(np.asarray, faces))
 
 
 def _flatten(faces: Any) -> Any:

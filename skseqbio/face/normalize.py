@@ -9,7 +9,7 @@ from scipy import ndimage
 from scipy.stats import rankdata
 from sklearn.utils import check_scalar
 
-from skseqbio._samples import as_samples
+from skseqbio._samples import NoFace, as_samples
 from skseqbio._stateless import StatelessTransformer
 from skseqbio.face._images import as_grey, check_dtype, check_size, resize
 
@@ -27,7 +27,7 @@ class FaceNormalizer(StatelessTransformer):
     """Turn faces grey, and bring them to one size and one range of tones.
 
     Each face is scaled so that its brightest pixel is 1. So neither its exposure nor its
-    format (8 or 16 bits, floats of any range, colour) matters. Faces are not detected or cropped.
+    format (8 or 16 bits, floats of any range, colour) matters.
 
     Parameters
     ----------
@@ -47,6 +47,8 @@ class FaceNormalizer(StatelessTransformer):
         in which a pattern has the same contrast in shadow as in light.
     dtype : {"float64", "float32"}, default="float64"
         Of the result. "float32" halves the memory of the windows that a scan cuts from it.
+    finder : FaceFinder, optional
+        First cuts the face out of each photograph. Without one, pictures must be cropped faces.
     """
 
     def __init__(
@@ -57,12 +59,18 @@ class FaceNormalizer(StatelessTransformer):
         *,
         gamma: float = 1.0,
         dtype: Any = "float64",
+        finder: Any = None,
     ):
         self.size = size
         self.equalize = equalize
         self.light_scale = light_scale
         self.gamma = gamma
         self.dtype = dtype
+        self.finder = finder
+
+    def fit_transform(self, X: Any, y: Any = None) -> list[NDArray[np.floating]]:
+        """`transform` for training pictures, in which a finder refuses a group of people."""
+        return self._normalize_all(X if self.finder is None else self.finder.fit_transform(X))
 
     def transform(self, X: Any) -> list[NDArray[np.floating]]:
         """Normalise each face.
@@ -76,13 +84,20 @@ class FaceNormalizer(StatelessTransformer):
         -------
         list of ndarray of shape ``size``
         """
+        return self._normalize_all(X if self.finder is None else self.finder.transform(X))
+
+    def _normalize_all(self, X: Any) -> list[NDArray[np.floating]]:
         size, dtype = check_size(self.size), check_dtype(self.dtype)
         share = {"min_val": 0, "max_val": 1, "include_boundaries": "right"}
         check_scalar(self.gamma, "gamma", Real, **share)
         if self.light_scale is not None:
             check_scalar(self.light_scale, "light_scale", Real, **share)
-        faces = (as_grey(face, index) for index, face in enumerate(as_samples(X)))
-        return [self._normalize(face, size).astype(dtype, copy=False) for face in faces]
+        return [
+            self._normalize(as_grey(face, index), size)
+            .astype(dtype, copy=False)
+            .view(NoFace if isinstance(face, NoFace) else np.ndarray)
+            for index, face in enumerate(as_samples(X))
+        ]
 
     def _normalize(self, face: NDArray[np.float64], size: tuple[int, int]) -> NDArray[np.float64]:
         if self.light_scale is not None:

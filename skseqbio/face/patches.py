@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.fft import dct
 from sklearn.utils import check_scalar
 
-from skseqbio._samples import as_patches, as_samples
+from skseqbio._samples import NoFace, as_patches, as_samples
 from skseqbio._stateless import StatelessTransformer
 from skseqbio.face._images import check_dtype
 
@@ -40,6 +40,8 @@ class _PatchCoder(StatelessTransformer):
         return [self._code_sample(sample, index) for index, sample in enumerate(as_samples(X))]
 
     def _code_sample(self, sample: Any, index: int) -> Any:
+        if isinstance(sample, NoFace):
+            return sample
         if not isinstance(sample, Mapping):
             return self._code(as_patches(sample, index).astype(check_dtype(self.dtype), copy=False))
         if "what" not in sample:

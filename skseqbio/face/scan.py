@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from sklearn.utils import check_scalar
 
-from skseqbio._samples import allocate_together, as_samples
+from skseqbio._samples import allocate_together, as_samples, keep_no_faces
 from skseqbio._stateless import StatelessTransformer
 from skseqbio.face._images import as_grey
 from skseqbio.face.saliency import grey_saliency
@@ -53,11 +53,11 @@ class _Scan(StatelessTransformer):
         faces = as_samples(X)
         scans = self._scan(faces)
         is_single = all(
-            type(f) is np.ndarray and (f.ndim, f.dtype) == (2, "float32") for f in faces
+            isinstance(f, np.ndarray) and (f.ndim, f.dtype) == (2, "float32") for f in faces
         )
         shapes = [(len(corners), side, side) for _, corners, side in scans]
         outputs = allocate_together(shapes, np.float32 if is_single else np.float64)
-        return [self._cut(scan, patches) for scan, patches in zip(scans, outputs, strict=True)]
+        return keep_no_faces(faces, list(map(self._cut, scans, outputs)))
 
     def fixations(self, X: Any) -> list[NDArray[np.floating]]:
         """Where the scan looks, in the order of its visits.

@@ -11,6 +11,9 @@ from sklearn.utils import check_scalar
 from skseqbio._samples import as_walks
 from skseqbio._stateless import StatelessTransformer
 
+#: Of the height. Lower down, a mask shows the shoes, the ground's slope and the shadow.
+ABOVE_FEET = 0.82
+
 
 class WalkStraightener(StatelessTransformer):
     """Shift each row sideways, alike in all frames, so that the walk's mean figure stands upright.
@@ -21,12 +24,13 @@ class WalkStraightener(StatelessTransformer):
 
     Parameters
     ----------
-    smoothing : float, default=0.03
+    smoothing : float or None, default=0.03
         The standard deviation, as a share of the height, over which the figure's midline is
-        smoothed. Bends finer than that, such as the chin, stay.
+        smoothed. Bends finer than that, such as the chin, stay. None fits a straight line from the
+        head to the shins, which takes out the lean alone and keeps the posture.
     """
 
-    def __init__(self, smoothing: float = 0.03) -> None:
+    def __init__(self, smoothing: float | None = 0.03) -> None:
         self.smoothing = smoothing
 
     def transform(self, X: Any) -> list[NDArray[np.float32]]:
@@ -41,20 +45,29 @@ class WalkStraightener(StatelessTransformer):
         -------
         list of ndarray of shape (n_frames, height, width)
         """
-        check_scalar(self.smoothing, "smoothing", Real, min_val=0, include_boundaries="neither")
+        if self.smoothing is not None:
+            check_scalar(self.smoothing, "smoothing", Real, min_val=0, include_boundaries="neither")
         return [
             _straighten(walk.astype(np.float32, copy=False), self.smoothing) for walk in as_walks(X)
         ]
 
 
-def _straighten(walk: NDArray[np.float32], smoothing: float) -> NDArray[np.float32]:
+def _straighten(walk: NDArray[np.float32], smoothing: float | None) -> NDArray[np.float32]:
     _, height, width = walk.shape
     energy = walk.mean(axis=0, dtype=np.float64)
     columns = np.arange(width) - (width - 1) / 2
-    moment, mass = ndimage.gaussian_filter1d(
-        [energy @ columns, energy.sum(axis=1)], smoothing * height
-    )
-    midline = moment / np.maximum(mass, 1e-6)
+    moment, mass = energy @ columns, energy.sum(axis=1)
+    if smoothing is None:
+        rows, fitted = np.arange(height), slice(round(ABOVE_FEET * height))
+        midline = moment / np.maximum(mass, 1e-6)
+        line = np.vander(rows, 2)
+        weights = np.sqrt(mass[fitted].clip(0))
+        midline = (
+            line @ np.linalg.lstsq(weights[:, None] * line[fitted], weights * midline[fitted])[0]
+        )
+    else:
+        moment, mass = ndimage.gaussian_filter1d([moment, mass], smoothing * height)
+        midline = moment / np.maximum(mass, 1e-6)
     # One matrix a row, which reads each new column between two old ones.
     shifts = np.maximum(1 - np.abs(columns[:, None] - columns - midline[:, None, None]), 0)
     return np.ascontiguousarray((walk.swapaxes(0, 1) @ shifts.astype(np.float32)).swapaxes(0, 1))
@@ -88,12 +101,12 @@ class BodyBand(StatelessTransformer):
         list of ndarray of shape (n_frames, n_rows, width)
             Each has at least one row.
         """
-        if not 0 <= self.top < self.bottom <= 1:
-            raise ValueError(
-                f"A band needs 0 <= top < bottom <= 1, but top={self.top} and bottom={self.bottom}."
-            )
-        bands = []
-        for walk in as_walks(X):
-            first = min(round(self.top * walk.shape[1]), walk.shape[1] - 1)
-            bands.append(walk[:, first : max(round(self.bottom * walk.shape[1]), first + 1)])
-        return bands
+        return [walk[:, check_band(self.top, self.bottom, walk.shape[1])] for walk in as_walks(X)]
+
+
+def check_band(top: float, bottom: float, n_rows: int) -> slice:
+    """The rows, at least one, between two shares of the height."""
+    if not 0 <= top < bottom <= 1:
+        raise ValueError(f"A band needs 0 <= top < bottom <= 1, but top={top} and bottom={bottom}.")
+    first = min(round(top * n_rows), n_rows - 1)
+    return slice(first, max(round(bottom * n_rows), first + 1))

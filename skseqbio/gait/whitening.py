@@ -21,6 +21,11 @@ from skseqbio._samples import (
 
 Floats = NDArray[np.floating[Any]]
 
+#: In rows: how far a stream's top and bottom may slip. A tuned weight, far above a real slip.
+_SLIPS = (4.0, 6.0)
+#: Keeps the covariance invertible where slips dwarf all other variation.
+_ROUNDING = 1e-12
+
 
 class WalkWhitener(TransformerMixin, BaseEstimator):
     """Turn each frame's features into a direction in which people differ more than their walks do.
@@ -44,6 +49,10 @@ class WalkWhitener(TransformerMixin, BaseEstimator):
         a walk. There are few walks, but they show what changes from day to day.
     frame_weight : float, default=0.3
         How much of a frame's difference from its walk's mean is kept, from 0 to 1.
+    row_widths : dict of str to int, optional
+        For streams that list the body row by row, the number of features in a row. The change that
+        a slip up or down would make is then discounted: a shadow or a heel alters the height that
+        the cleaner scales by.
 
     Attributes
     ----------
@@ -54,11 +63,17 @@ class WalkWhitener(TransformerMixin, BaseEstimator):
     """
 
     def __init__(
-        self, shrinkage: float = 0.1, *, walk_weight: float = 10.0, frame_weight: float = 0.3
+        self,
+        shrinkage: float = 0.1,
+        *,
+        walk_weight: float = 10.0,
+        frame_weight: float = 0.3,
+        row_widths: dict[str, int] | None = None,
     ) -> None:
         self.shrinkage = shrinkage
         self.walk_weight = walk_weight
         self.frame_weight = frame_weight
+        self.row_widths = row_widths
 
     def fit(self, X: Any, y: Any) -> Self:
         """Estimate the mean and the within-person covariance of each stream.
@@ -82,8 +97,7 @@ class WalkWhitener(TransformerMixin, BaseEstimator):
         self.means_, self.whiteners_ = {}, {}
         for name, walks in streams.items():
             check_one_label_each(len(walks), len(people), walks[0].shape)
-            self.means_[name], covariance = _within_person(walks, people, self.walk_weight)
-            self.whiteners_[name] = _whitener(covariance, self.shrinkage)
+            self.means_[name], self.whiteners_[name] = self._learn(walks, people, name)
         return self
 
     def transform(self, X: Any) -> list[Any]:
@@ -104,6 +118,25 @@ class WalkWhitener(TransformerMixin, BaseEstimator):
         return merge_streams(
             {name: [self._whiten(walk, name) for walk in walks] for name, walks in streams.items()}
         )
+
+    def _learn(
+        self, walks: Sequences, people: NDArray[np.intp], stream: str
+    ) -> tuple[Floats, Floats]:
+        """The mean person, and the whitening matrix. Each walk counts the same."""
+        walk_means = np.array([walk.mean(axis=0, dtype=np.float64) for walk in walks])
+        person_means = np.zeros((people.max() + 1, walk_means.shape[1]))
+        np.add.at(person_means, people, walk_means / np.bincount(people)[people, None])
+
+        covariance = self.walk_weight * _mean_square(walk_means - person_means[people])
+        for walk, mean in zip(walks, walk_means, strict=True):
+            covariance += _mean_square(walk - mean) / len(walks)
+        identity = np.eye(len(covariance))
+        covariance += self.shrinkage * (np.trace(covariance) / len(identity) or 1.0) * identity
+        if row_width := (self.row_widths or {}).get(stream):
+            covariance += _slip_covariance(walk_means, row_width, stream)
+            covariance += _ROUNDING * np.trace(covariance) * identity
+        whitener = linalg.solve_triangular(linalg.cholesky(covariance), identity)
+        return person_means.mean(axis=0), whitener
 
     def _whiten(self, walk: Floats, stream: str) -> Floats:
         steadied = self.frame_weight * walk + (1 - self.frame_weight) * walk.mean(axis=0)
@@ -129,23 +162,19 @@ def _complete(streams: Streams) -> Streams:
     return streams
 
 
-def _within_person(
-    walks: Sequences, people: NDArray[np.intp], walk_weight: float
-) -> tuple[Floats, Floats]:
-    """The mean person, and the covariance within a person. Each walk counts the same."""
-    walk_means = np.array([walk.mean(axis=0, dtype=np.float64) for walk in walks])
-    person_means = np.zeros((people.max() + 1, walk_means.shape[1]))
-    np.add.at(person_means, people, walk_means / np.bincount(people)[people, None])
-    between_walks = walk_means - person_means[people]
-    scatter = walk_weight * between_walks.T @ between_walks
-    for walk, mean in zip(walks, walk_means, strict=True):
-        deviations = (walk - mean) / np.sqrt(len(walk))
-        scatter += deviations.T @ deviations
-    return person_means.mean(axis=0), scatter / len(walks)
+def _mean_square(deviations: Floats) -> Floats:
+    return deviations.T @ deviations / len(deviations)
 
 
-def _whitener(covariance: Floats, shrinkage: float) -> Floats:
-    identity = np.eye(len(covariance))
-    mean_variance = np.trace(covariance) / len(covariance) or 1.0
-    root = linalg.cholesky(covariance + shrinkage * mean_variance * identity)
-    return linalg.solve_triangular(root, identity)
+def _slip_covariance(means: Floats, row_width: int, stream: str) -> Floats:
+    """The covariance that moving the top or the bottom row gives, to first order."""
+    if means.shape[1] % row_width:
+        raise ValueError(
+            f"row_widths gives {stream!r} rows of {row_width} features, but it has "
+            f"{means.shape[1]}. Correct that entry, or remove it."
+        )
+    rows = means.reshape(len(means), -1, row_width)
+    slopes = np.gradient(rows, axis=1) if rows.shape[1] > 1 else 0 * rows
+    downward = np.linspace(0, 1, rows.shape[1])[:, None]
+    changes = _SLIPS[0] * (1 - downward) * slopes, _SLIPS[1] * downward * slopes
+    return np.sum([_mean_square(change.reshape(means.shape)) for change in changes], axis=0)

@@ -1,6 +1,7 @@
 """Enrol people, name probes and refuse strangers."""
 
 import copy
+import warnings
 from collections import Counter
 from numbers import Integral, Real
 from os import PathLike
@@ -12,8 +13,10 @@ from numpy.typing import NDArray
 from sklearn.base import is_classifier
 from sklearn.utils import check_scalar
 
-from skseqbio._samples import Columns, as_samples, check_columns
+from skseqbio._errors import SkippedDataWarning
+from skseqbio._samples import Columns, as_samples, check_columns, name_samples
 from skseqbio._stateless import apply_stateless, split_stateless
+from skseqbio.classifiers.absence import with_stand_ins
 from skseqbio.gallery import calibration, disk, file_format
 from skseqbio.gallery.answers import Match, Verdict, Verdicts
 from skseqbio.gallery.blueprint import build, describe
@@ -130,7 +133,13 @@ class Gallery:
         """
         X = as_samples(X)
         labels, columns = as_labels(y, len(X)), check_columns(X, self._columns)
-        added = [Entry(*pair) for pair in zip(labels, self._features(X), strict=True)]
+        features = self._features(X)
+        added = [Entry(labels[index], parts) for index, parts in features.items()]
+        if absent := sorted(set(range(len(X))) - set(features)):
+            if {labels[index] for index in absent} - {entry.label for entry in added}:
+                raise ValueError(f"No face is in {name_samples(absent)}.")
+            message = f"No face is in {name_samples(absent)}: left out."
+            warnings.warn(message, SkippedDataWarning, stacklevel=2)
         entries = self._entries + added
         if skip_known:
             keyed = list(by_key(entries).items())[len(self._entries) :]
@@ -174,10 +183,13 @@ class Gallery:
             raise ValueError("The gallery is empty. Enrol someone first.")
         X = as_samples(X)
         check_columns(X, self._columns)
-        probes = as_input(self._features(X))
+        probes = self._features(X, are_probes=True)
         if self._matcher is None:
             self._matcher = Matcher(self._learner(), self._entries)
-        return self._matcher.scores(probes)
+        scores = np.full((len(X), len(self.labels)), -np.inf)
+        if probes:
+            scores[list(probes)] = self._matcher.scores(as_input(list(probes.values())))
+        return scores
 
     def rank(self, X: Any, k: int = 5) -> list[list[Match]]:
         """The people who match each probe best, whether or not it is a stranger's.
@@ -392,9 +404,15 @@ class Gallery:
     def _learner(self) -> Any:
         return split_stateless(self.pipeline)[1]
 
-    def _features(self, X: Any) -> list[Parts]:
+    def _features(self, X: Any, are_probes: bool = False) -> dict[int, Parts]:
+        """By index, for the samples that are not a scene without a face."""
         head, _ = split_stateless(self.pipeline)
-        return as_parts(apply_stateless(head, X), self._entries[0].parts if self._entries else None)
+        samples = as_samples(apply_stateless(head, X, are_probes=are_probes))
+        filled, absent = with_stand_ins(samples)
+        if len(absent) == len(samples):
+            return {}
+        parts = as_parts(filled, self._entries[0].parts if self._entries else None)
+        return {index: each for index, each in enumerate(parts) if index not in absent}
 
     def _can_calibrate(self) -> bool:
         enough_samples = len(self._entries) >= calibration.samples_needed(self.false_accept_rate)

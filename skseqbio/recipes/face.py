@@ -5,24 +5,25 @@ from typing import Any
 from sklearn.pipeline import Pipeline
 
 from skseqbio.classifiers import HMMClassifier, SharedHMMClassifier
-from skseqbio.face import FaceNormalizer, PatchDCT, SaliencyScanpath
+from skseqbio.face import FaceFinder, FaceNormalizer, PatchDCT, SaliencyScanpath
 
 
 def make_face_pipeline(
     preset: str = "tuned", *, n_jobs: int | None = None, random_state: Any = 0
 ) -> Pipeline:
-    """A pipeline that names the person in a cropped picture of a face.
+    """A pipeline that names the person in a photograph, or in a cropped picture of a face.
 
     Parameters
     ----------
     preset : {"tuned", "paper"}, default="tuned"
-        ``"tuned"`` reads the face densely, in codes that light changes little, and ends in a
-        `SharedHMMClassifier`. ``"paper"`` has the settings with which Salah et al. did best:
+        ``"tuned"`` finds the face, reads it densely, in codes that light changes little, and ends
+        in a `SharedHMMClassifier`. ``"paper"`` takes cropped faces only, and
+        has the settings with which Salah et al. did best:
         equalised faces of 55×50 pixels, windows of 15 that overlap by half, four DCT coefficients,
         and an `HMMClassifier` with full covariances. The paper gives no number of states; this
         has 10.
     n_jobs : int, optional
-        joblib workers for the classifier.
+        joblib workers for the finder and the classifier.
     random_state : int, RandomState instance or None, default=0
         Seeds the classifier.
 
@@ -30,10 +31,13 @@ def make_face_pipeline(
     -------
     Pipeline
         Its steps are ``"normalize"``, ``"scan"``, ``"dct"`` and ``"hmm"``. Only the last learns.
+        The `FaceFinder` is ``normalize__finder``.
     """
     if preset == "tuned":
         steps = [
-            FaceNormalizer(size=(64, 56), gamma=0.05, dtype="float32"),
+            FaceNormalizer(
+                size=(64, 56), gamma=0.05, dtype="float32", finder=FaceFinder(n_jobs=n_jobs)
+            ),
             SaliencyScanpath(
                 10, overlap=0.8, positions="rows", fold=True, inhibition=1, downsample=3
             ),

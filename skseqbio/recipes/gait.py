@@ -7,18 +7,21 @@ from sklearn.pipeline import Pipeline
 from skseqbio.classifiers import FactorialHMMClassifier, ParallelHMMClassifier
 from skseqbio.compose import StreamUnion
 from skseqbio.gait import (
-    BodyBand,
+    EdgeFrieze,
     FDEITransformer,
     FriezeTransformer,
     MotionImages,
     SilhouetteCleaner,
+    StanceHarmonics,
     WalkStraightener,
     WalkWhitener,
     WaveletApprox,
 )
+from skseqbio.gait.outline import N_DIRECTIONS
+from skseqbio.gait.posture import ABOVE_FEET
 
 #: Where the head ends and the legs begin, as shares of the height. A bag hangs between the two.
-_NECK, _HIPS = 0.16, 0.55
+_NECK, _HIPS = 0.13, 0.55
 
 
 def make_gait_pipeline(
@@ -30,9 +33,9 @@ def make_gait_pipeline(
     ----------
     preset : {"tuned", "paper"}, default="tuned"
         "tuned" takes raw walks. It cleans and straightens them, describes each frame by six
-        streams (the frieze; the shapes of head, torso and legs; the motion and its frieze), whitens
-        those, and adds the scores of a heavy-tailed HMM for each. Its steps are "clean",
-        "straighten", "features", "whiten" and "hmm".
+        streams (the outlines of the body, head, torso and legs; the legs' motion; the outline of
+        all that swings), whitens those, and adds the scores of a heavy-tailed HMM for each. Its
+        steps are "clean", "straighten", "features", "whiten" and "hmm".
 
         "paper" is the factorial HMM of Chen et al. for CASIA-A, and takes the cleaned single
         cycles that `skseqbio.gait.split_cycles` gives. Add up the scores of a probe's cycles. The
@@ -65,20 +68,19 @@ def make_gait_pipeline(
 
 
 def _tuned(n_jobs: int | None, random_state: Any) -> Pipeline:
-    def stream(images: Any, code: Any) -> Pipeline:
-        return Pipeline([("images", images), ("code", code)])
-
-    # Shapes keep more detail down the body than across it, where the limbs blur them.
+    swing = Pipeline([("images", MotionImages()), ("code", EdgeFrieze(0.0, ABOVE_FEET))])
     features = StreamUnion(
         [
-            ("frieze", FriezeTransformer()),
-            ("head", stream(BodyBand(0.0, _NECK), WaveletApprox(level=(1, 2)))),
-            ("torso", stream(BodyBand(_NECK, _HIPS), WaveletApprox(level=(1, 2)))),
-            ("legs", stream(BodyBand(_HIPS, 1.0), WaveletApprox(level=(1, 2)))),
-            ("motion", stream(MotionImages(), WaveletApprox(level=2))),
-            ("swing", stream(MotionImages(), FriezeTransformer())),
+            ("frieze", EdgeFrieze(0.0, ABOVE_FEET)),
+            ("head", EdgeFrieze(0.0, _NECK)),
+            ("torso", EdgeFrieze(_NECK, _HIPS)),
+            ("legs", EdgeFrieze(_HIPS, ABOVE_FEET)),
+            ("motion", StanceHarmonics(_HIPS, ABOVE_FEET)),
+            ("swing", swing),
         ]
     )
+    row_widths = dict.fromkeys(["frieze", "head", "torso", "legs", "swing"], N_DIRECTIONS)
+    whitener = WalkWhitener(frame_weight=0.1, row_widths=row_widths)
     hmm = ParallelHMMClassifier(
         n_states=4,
         fusion="sum",
@@ -93,9 +95,9 @@ def _tuned(n_jobs: int | None, random_state: Any) -> Pipeline:
     return Pipeline(
         [
             ("clean", SilhouetteCleaner(n_jobs=n_jobs)),
-            ("straighten", WalkStraightener()),
+            ("straighten", WalkStraightener(smoothing=None)),
             ("features", features),
-            ("whiten", WalkWhitener()),
+            ("whiten", whitener),
             ("hmm", hmm),
         ]
     )

@@ -126,7 +126,7 @@ def test_the_evidence_of_a_face_lies_where_the_people_differ():
     rng = np.random.default_rng(0)
     faces, people = rng.uniform(0.4, 0.6, (12, 64, 56)), np.arange(12) % 2
     faces[people == 1, 44:60:4, 30:50] = 1
-    model = make_face_pipeline().fit(faces[2:], people[2:])
+    model = make_face_pipeline().set_params(normalize__finder=None).fit(faces[2:], people[2:])
     (found,) = model[-1].explain(model[:-1].transform(faces[1:2]))
     heat = plot_evidence(model, faces[1]).images[1].get_array()
     assert_allclose(heat.sum(), found.evidence.sum())

@@ -46,6 +46,6 @@ def test_a_stored_gallery_gives_the_same_features_and_scores(name):
     gallery = bio.Gallery.load(FOLDER / f"{name}.gallery")
     with np.load(FOLDER / f"{name}.npz") as stored:
         assert_allclose(gallery.scores(stored["probes"]), stored["scores"], atol=1e-4)
-        (again,) = gallery._features([stored["first"]])
+        (again,) = gallery._features([stored["first"]]).values()
     for stream, values in gallery._entries[0].parts.items():
         assert_allclose(again[stream], values, atol=1e-4)

@@ -142,6 +142,21 @@ def test_accuracy_from_one_picture_and_on_news_photos(real_folder, data, protoco
     assert protocol_accuracies(make_face_pipeline(), protocol) >= [least]
 
 
+@pytest.mark.filterwarnings("ignore:No face is in")
+@pytest.mark.parametrize(
+    ("data", "protocol", "least"), [("lfw", "LFW-whole", 76), ("caltech_faces", "Caltech", 97)]
+)
+def test_accuracy_on_uncropped_photographs(real_folder, data, protocol, least):
+    real_folder(data)
+    assert protocol_accuracies(make_face_pipeline(), protocol) >= [least]
+
+
+def test_the_documented_slices_give_sequences_and_a_classifier(faces):
+    recipe = make_face_pipeline()
+    assert recipe[:3].transform(faces.data[:1])[0]["what"].shape[1] == 40
+    assert list(recipe[3:].named_steps) == ["hmm"]
+
+
 def test_the_recipe_on_all_of_orl_through_stock_model_selection(real_folder):
     real_folder("orl")
     X, y = orl().data, orl().target

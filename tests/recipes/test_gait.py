@@ -1,4 +1,5 @@
 import pickle
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -7,8 +8,9 @@ from sklearn.model_selection import GridSearchCV, LeaveOneOut, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 
+from benchmarks.gait_accuracy import with_other_people
 from benchmarks.gait_paper import fhmm_accuracy
-from benchmarks.gait_protocols import load_protocol
+from benchmarks.gait_protocols import kth, load_protocol
 from skseqbio import (
     FactorialHMMClassifier,
     FDEITransformer,
@@ -116,14 +118,42 @@ def test_an_unknown_preset_is_refused():
 
 @pytest.mark.parametrize(
     ("protocol", "n_probes", "least"),
-    [("A-side", 80, 0.975), ("A-side-opposite", 80, 0.925), ("C-bag", 48, 0.85)],
+    [
+        ("A-side", 80, 0.985),
+        ("A-side-opposite", 80, 0.985),
+        ("A-oblique-opposite", 80, 0.935),
+        ("C-bag", 48, 0.975),
+        ("C-slow-fast", 42, 0.975),
+        ("C-fast-bag", 46, 0.975),
+    ],
 )
 def test_accuracy_on_real_walks(real_folder, protocol, n_probes, least):
     real_folder("casia_a" if protocol.startswith("A") else "casia_c")
-    walks, people, folds = load_protocol(protocol)
-    result = compare_estimators({"recipe": make_gait_pipeline()}, walks, people, cv=folds)
+    result = measure(protocol)
     assert len(result.probes) == n_probes
     assert result.accuracy["recipe"] >= least
+
+
+def measure(protocol):
+    walks, people, folds = load_protocol(protocol)
+    return compare_estimators({"recipe": make_gait_pipeline()}, walks, people, cv=folds)
+
+
+def test_other_views_shoes_and_surfaces(real_file):
+    real_file("usf_gait.npz")
+    assert np.mean([measure(f"USF-{part}").accuracy["recipe"] for part in "ABDE"]) >= 0.6
+
+
+def test_from_videos_of_other_paths_clothes_and_rooms(real_folder):
+    real_folder("kth_conditions")
+    _, people, conditions = kth()
+    crossings = Counter(zip(people, conditions, strict=True))
+    assert len(crossings) == 41
+    assert sorted(crossings.values()) == [4] * 39 + [5, 6]  # Two videos do show more.
+    for condition, least in {"d2": 0.58, "d3": 0.75, "d4": 0.75}.items():
+        assert measure(f"KTH-{condition}").accuracy["recipe"] >= least
+    alone, helped = with_other_people(n_draws=4)
+    assert helped > alone + 2
 
 
 def test_a_grid_search_over_a_hand_built_pipeline_on_real_walks(real_folder):
