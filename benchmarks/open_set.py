@@ -1,78 +1,149 @@
-"""Name enrolled people and refuse strangers, with a quarter of the people never enrolled.
+"""Strangers accepted and own people named, in galleries of several sizes, at 5% asked.
 
-python -m benchmarks.open_set [orl] [casia-a]
+python -m benchmarks.open_set [rates] [forgeries] [misfiled] [--draws N] [--seed N]
 """
 
 import argparse
-from collections.abc import Iterator
+import warnings
+from functools import cache
 
 import numpy as np
 
-from benchmarks.real_data import unpacked
-from skseqbio import Gallery, make_face_pipeline, make_gait_pipeline
-from skseqbio._stateless import apply_stateless, split_stateless
+from benchmarks.gait_protocols import kth, usf
+from benchmarks.real_data import signatures, unpacked
+from benchmarks.tables import markdown
+from skseqbio import Gallery, SharedHMMClassifier, make_face_pipeline, make_gait_pipeline
 from skseqbio.datasets import load_faces, load_silhouettes
-from skseqbio.evaluation import open_set_curve, probe_ranks
-from skseqbio.evaluation.folds import take
+from skseqbio.evaluation import equal_error_rate, evaluate_gallery
 
-FALSE_ACCEPT_RATE = 0.05
-# Each set's loader and recipe, and how many samples of each person are enrolled.
-SETS = {
-    "orl": (lambda: load_faces(unpacked("orl")), make_face_pipeline, 5),
-    "casia-a": (lambda: load_silhouettes(unpacked("casia_a"), "*/00_*"), make_gait_pipeline, 3),
-}
-
-
-def draw(y: np.ndarray, n_enrolled: int, seed: int) -> np.ndarray:
-    """A mask of the samples to enrol. All others, the strangers' included, are probes."""
-    rng = np.random.default_rng(seed)
-    people = rng.permutation(np.unique(y))
-    enrolled = np.zeros(len(y), dtype=bool)
-    for person in people[len(people) // 4 :]:
-        enrolled[rng.choice(np.flatnonzero(y == person), n_enrolled, replace=False)] = True
-    return enrolled
+#: A set, the people enrolled, and those in the background.
+GALLERIES = [
+    *(("ORL", *sizes) for sizes in [(5, 0), (30, 0), (1, 15), (3, 15)]),
+    *(("CASIA-C", *sizes) for sizes in [(5, 0), (1, 12), (3, 12)]),
+    *(("LFW", *sizes) for sizes in [(5, 0), (30, 0), (3, 20)]),
+    *(("USF", *sizes) for sizes in [(5, 0), (30, 0), (3, 20)]),
+    *(("KTH", *sizes) for sizes in [(5, 0), (3, 5)]),
+]
 
 
-def trials(learner, X, y: np.ndarray, n_enrolled: int, seeds: range) -> Iterator[list[float]]:
-    """For each draw: strangers accepted, people accepted and named, rank 1, and the ceiling."""
-    for seed in seeds:
-        enrolled = draw(y, n_enrolled, seed)
-        gallery = Gallery(learner, FALSE_ACCEPT_RATE)
-        gallery.enroll(take(X, np.flatnonzero(enrolled)), y[enrolled])
-        probes, truth = take(X, np.flatnonzero(~enrolled)), y[~enrolled]
-        answers = np.array(gallery.identify(probes), dtype=object)
-        known = np.isin(truth, gallery.labels)
-        scores = gallery.scores(probes)
-        curve = open_set_curve(truth, scores, gallery.labels)
-        yield [
-            np.mean([answer is not None for answer in answers[~known]]),
-            np.mean(answers[known] == truth[known]),
-            np.mean(probe_ranks(truth, scores, gallery.labels)[known] == 1),
-            curve.identification_rate[curve.false_accept_rate <= FALSE_ACCEPT_RATE].max(),
-        ]
+@cache
+def features(name):
+    """A recipe's learning steps, and the set's features, people, conditions and enrolment."""
+    if name in ("ORL", "LFW"):
+        faces, recipe = load_faces(unpacked(name.lower())), make_face_pipeline()
+        X, y, conditions, enrolled = (
+            faces.data,
+            faces.target,
+            np.arange(len(faces.data)) % 10 // 5,
+            0,
+        )
+    elif name == "CASIA-C":
+        walks, recipe = load_silhouettes(unpacked("casia_c")), make_gait_pipeline()
+        conditions = np.array([name.split("/")[1][:2] for name in walks.names])
+        X, y, enrolled = walks.data, walks.target, "fn"
+    else:
+        X, y, conditions = usf() if name == "USF" else kth()
+        recipe, enrolled = make_gait_pipeline(), "gallery" if name == "USF" else "d1"
+    return recipe[3:], recipe[:3].transform(X), y, conditions, conditions == enrolled
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("sets", nargs="*", default=list(SETS), help=f"of {list(SETS)}")
-    parser.add_argument("--draws", type=int, default=10)
-    parser.add_argument("--first-seed", type=int, default=0)
-    parser.add_argument("--enrolled", type=int, help="samples of each person to enrol")
-    options = parser.parse_args()
-    seeds = range(options.first_seed, options.first_seed + options.draws)
-    print(
-        "| Set | Enrolled a person | Strangers accepted | Accepted and named | Rank 1 | Ceiling |"
+def measure(name, n_enrolled, n_background, n_draws=10, seed=0, rate=0.05):
+    learner, X, y, conditions, enrolment = features(name)
+    sizes = {"n_enrolled": n_enrolled, "n_background": n_background, "n_draws": n_draws}
+    return evaluate_gallery(
+        Gallery(learner, rate),
+        X,
+        y,
+        enrolment=enrolment,
+        conditions=conditions,
+        **sizes,
+        random_state=seed,
     )
-    print("|---|---|---|---|---|---|")
-    for name in options.sets:
-        load, make_recipe, n_enrolled = SETS[name]
-        n_enrolled = options.enrolled or n_enrolled
-        bunch = load()
-        head, learner = split_stateless(make_recipe())
-        X = apply_stateless(head, bunch.data)
-        results = 100 * np.array(list(trials(learner, X, bunch.target, n_enrolled, seeds)))
-        cells = [f"{r.mean():.1f} ({r.min():.0f}–{r.max():.0f})" for r in results.T]
-        print(f"| {name} | {n_enrolled} | {' | '.join(cells)} |", flush=True)
+
+
+def rates(n_draws, seed):
+    rows = []
+    for sizes in GALLERIES:
+        report = measure(*sizes, n_draws, seed)
+        whole, bag = report.figures["all"], report.figures.get("fb")
+        worst = max(draw.strangers_accepted.rate for draw in report.draws)
+        shares = [whole.strangers_accepted.rate, worst, whole.named.rate, whole.rank_1.rate]
+        cells = [f"{100 * share:.1f}" for share in shares]
+        cells[2] += f" (bag {100 * bag.named.rate:.0f})" if bag and bag.named else ""
+        rows.append([*sizes, *cells])
+    header = [
+        "Set",
+        "Enrolled",
+        "Background",
+        "Strangers accepted",
+        "Worst draw",
+        "Named",
+        "Rank 1",
+    ]
+    return markdown(header, rows)
+
+
+def forgery_rates(seed=0):
+    """Skilled forgeries accepted, genuine signatures accepted, and the equal error rate."""
+    gallery = Gallery(SharedHMMClassifier(random_state=seed)).enroll(*signatures(range(1, 6)))
+    genuine, forged = (
+        [verdict.score for verdict in gallery.verify(*signatures(numbers))]
+        for numbers in (range(6, 21), range(21, 41))
+    )
+    accepted = (gallery.accepts(scores).mean() for scores in (forged, genuine))
+    return *accepted, equal_error_rate(genuine, forged).rate
+
+
+def forgeries(n_draws, seed):
+    shares = np.mean([forgery_rates(seed + draw) for draw in range(n_draws)], axis=0)
+    header = ["Forgeries accepted", "Genuine accepted", "Equal error rate"]
+    return markdown(header, [[f"{100 * share:.1f}" for share in shares]])
+
+
+def with_a_mistake(mistake, seed):
+    """In twelve people of ORL: whether a mistake between two is reported, and the others named."""
+    learner, X, y, _, enrolment = features("ORL")
+    first, second, *others = np.random.default_rng(seed).permutation(np.unique(y))[:12]
+    own, later = np.flatnonzero(y == first)[:5], np.flatnonzero(y == first)[5:]
+    chosen = np.flatnonzero(np.isin(y, [first, *others]) & enrolment)
+    seconds = list(np.flatnonzero(y == second)[:5])
+    seconds = {
+        "None": seconds,
+        "One photo in both folders": [*seconds, own[0]],
+        "A photo in the wrong folder": [*seconds, later[0]],
+        "One person under two names": later,
+    }[mistake]
+    gallery = Gallery(learner).enroll([X[i] for i in chosen], y[chosen])
+    gallery.enroll([X[i] for i in seconds], second)
+    probes = np.flatnonzero(np.isin(y, others) & ~enrolment)
+    named = np.mean(np.array(gallery.identify([X[i] for i in probes])) == y[probes])
+    suspects = set(map(frozenset, gallery.suspects))
+    return (
+        frozenset([first, second]) in suspects,
+        bool(suspects - {frozenset([first, second])}),
+        named,
+    )
+
+
+def misfiled(n_draws, seed):
+    mistakes = ["None", "One photo in both folders", "A photo in the wrong folder"]
+    rows = []
+    for mistake in [*mistakes, "One person under two names"]:
+        shares = np.mean([with_a_mistake(mistake, seed + draw) for draw in range(n_draws)], axis=0)
+        rows.append([mistake, *(f"{100 * share:.0f}" for share in shares)])
+    return markdown(["Mistake", "Reported", "Others reported", "Others named"], rows)
+
+
+def main():
+    tables = {table.__name__: table for table in (rates, forgeries, misfiled)}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("tables", nargs="*", default=list(tables), help=f"of {list(tables)}")
+    parser.add_argument("--draws", type=int, default=10)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    warnings.filterwarnings("ignore", "No face is in|These seem to be one person")
+    for name in options.tables:
+        print(tables[name](options.draws, options.seed), end="\n\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -34,7 +34,7 @@ def unpacked(name: str) -> Path:
 def sequence_split(name: str) -> tuple[list, np.ndarray, list, np.ndarray]:
     """``X_train, y_train, X_test, y_test`` of a set of plain sequences, as published."""
     if name == "signers":
-        return _signers()
+        return *signatures(range(1, 6)), *signatures(range(6, 21))
     with np.load(data_file(f"{name}.npz")) as arrays:
         sequences = np.split(arrays["frames"], np.cumsum(arrays["lengths"])[:-1])
         labels, is_train = arrays["labels"], arrays["is_train"]
@@ -42,15 +42,11 @@ def sequence_split(name: str) -> tuple[list, np.ndarray, list, np.ndarray]:
     return [sequences[i] for i in train], labels[train], [sequences[i] for i in test], labels[test]
 
 
-def _signers() -> tuple[list, np.ndarray, list, np.ndarray]:
-    """SVC2004's genuine signatures: five of each signer for training, and fifteen as probes."""
+def signatures(numbers: range) -> tuple[list, np.ndarray]:
+    """These signatures of each signer of SVC2004. 1 to 20 are genuine, and 21 to 40 forged."""
     folder = unpacked("svc2004")
-
-    def part(numbers):
-        pairs = [(signer, number) for signer in range(1, 21) for number in numbers]
-        tables = [np.loadtxt(folder / f"U{u}/U{u}S{n}.TXT", skiprows=1) for u, n in pairs]
-        # The pen's steps and its last four columns. The clock would identify the recording.
-        X = [np.c_[np.diff(table[:, :2], axis=0), table[1:, 3:]] for table in tables]
-        return X, np.array([signer for signer, _ in pairs])
-
-    return *part(range(1, 6)), *part(range(6, 21))
+    pairs = [(signer, number) for signer in range(1, 21) for number in numbers]
+    tables = [np.loadtxt(folder / f"U{u}/U{u}S{n}.TXT", skiprows=1) for u, n in pairs]
+    # The pen's steps and its last four columns. The clock would identify the recording.
+    X = [np.c_[np.diff(table[:, :2], axis=0), table[1:, 3:]] for table in tables]
+    return X, np.array([signer for signer, _ in pairs])

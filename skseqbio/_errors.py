@@ -32,3 +32,7 @@ class NoWalkerError(ValueError):
 
 class SkippedDataWarning(UserWarning):
     """Something was left out. A loader's result lists what, and why, as ``skipped``."""
+
+    def __init__(self, message: str, reasons: dict[int, str] | None = None) -> None:
+        super().__init__(message)
+        self.reasons = reasons or {}  #: By index in ``X``, where samples were given as such.

@@ -9,8 +9,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 from scipy import sparse
 from sklearn.utils import check_array
+
+from skseqbio._mix_ups import USE_THE_TABLE_LOADER, refuse_panels
+from skseqbio._pixels import pixels
 
 Sequences = list[NDArray[np.floating[Any]]]
 Streams = dict[str, Sequences]
@@ -20,6 +24,7 @@ Columns = dict[str, list[str]]
 ONLY_STREAM = "sequence"
 
 _SEQUENCE_LAYOUT = "Each sample must have shape (n_frames, n_features)."
+_TEXT_ADVICE = ". For symbols, use HMMClassifier(emission='categorical')."
 _LARGEST_VALUE = 1e100  # sums of its squares are still finite
 
 
@@ -31,6 +36,9 @@ def as_samples(X: Any) -> list[Any]:
     """List the samples of ``X`` without reading or copying them."""
     if sparse.issparse(X):
         raise TypeError("X is sparse, which is not supported. Pass a list of dense samples.")
+    refuse_panels(X)
+    if _is_nested(X):
+        X = [np.column_stack(list(row)) for row in np.asarray(X)]
     if hasattr(X, "columns") or (hasattr(X, "__array__") and not isinstance(X, Iterable)):
         X = np.asarray(X)
     if isinstance(X, Mapping | str | bytes) or not isinstance(X, Iterable):
@@ -70,7 +78,8 @@ def as_face(sample: Any, index: int) -> NDArray[Any]:
         "For one face, pass [face]."
     )
     face = _as_finite_array(sample, f"X[{index}]", layout)
-    if face.ndim != 2 and not (face.ndim == 3 and face.shape[-1] <= 4):
+    is_row_of_pixels = face.ndim == 2 and face.shape[1] <= 4 < face.shape[0] / 4
+    if is_row_of_pixels or (face.ndim != 2 and not (face.ndim == 3 and face.shape[-1] <= 4)):
         raise ValueError(f"X[{index}] has shape {face.shape}. {layout}")
     return face
 
@@ -95,12 +104,26 @@ def is_table(X: Any) -> bool:
     """Whether ``X`` is an array of plain numbers, to be read as one univariate series a row."""
     if sparse.issparse(X):
         return True
-    if not hasattr(X, "__array__"):
+    refuse_panels(X)
+    if not hasattr(X, "__array__") or _is_nested(X):
         return False
     array = np.asarray(X)
     if array.ndim == 1 and array.dtype == object:
         return array.size > 0 and np.isscalar(array[0])
     return array.ndim <= 2
+
+
+def as_text(sample: Any) -> NDArray[np.str_] | None:
+    """A sample's symbols, if it is a string, or holds text that is no number."""
+    if isinstance(sample, str):
+        return np.array(list(sample))
+    if getattr(getattr(sample, "dtype", None), "kind", "O") not in "OUST" or isinstance(
+        sample, Mapping
+    ):
+        return None
+    values = np.array(sample, dtype=object)
+    is_word = (isinstance(value, str) and not value.lstrip("-").isdigit() for value in values.flat)
+    return values.astype(str) if any(is_word) else None
 
 
 def is_nested_table(samples: list[Any]) -> bool:
@@ -159,6 +182,21 @@ def as_streams(
         name: _as_sequences(parts, name, None if widths is None else widths[name], keep_float32)
         for name, parts in split_streams(as_samples(X), widths).items()
     }
+
+
+def without_padding(streams: Streams) -> Streams:
+    """Without the frames at a sample's end in which all is missing, as tslearn and aeon pad.
+
+    Streams that are equally long stay so.
+    """
+    trimmed = {name: list(sequences) for name, sequences in streams.items()}
+    for index, parts in enumerate(zip(*streams.values(), strict=True)):
+        if not any(np.isnan(part.item(-1)) for part in parts):
+            continue
+        for name, part in zip(streams, parts, strict=True):
+            together = np.hstack([other for other in parts if len(other) == len(part)])
+            trimmed[name][index] = part[: len(part) - np.isnan(together[::-1]).all(axis=1).argmin()]
+    return trimmed
 
 
 def stream_widths(streams: Streams) -> dict[str, int]:
@@ -239,6 +277,11 @@ def name_samples(indices: Sequence[int]) -> str:
     return ", ".join(map(sample_name, indices[:5])) + more
 
 
+def _is_nested(X: Any) -> bool:
+    """Whether ``X`` is a DataFrame with a whole series in each cell, as sktime has them."""
+    return hasattr(X, "iat") and X.ndim == 2 and X.size > 0 and np.ndim(X.iat[0, 0]) == 1
+
+
 def _describe(names: list[str]) -> str:
     return "a plain sequence" if names == [ONLY_STREAM] else f"a dict of the streams {names}"
 
@@ -287,16 +330,29 @@ def _width_mismatch(sequences: Sequences, stream: str, fitted_width: int | None)
 
 
 def _as_array(sample: Any, name: str, layout: str) -> NDArray[Any]:
+    if isinstance(sample, tuple) and len(sample) == 2 and hasattr(sample[1], "columns"):
+        raise ValueError(f"{name} is a key and a table, as from a groupby. {USE_THE_TABLE_LOADER}")
     if isinstance(sample, Mapping):
         raise ValueError(f"{name} is a dict of streams. {layout}")
     if isinstance(sample, np.ma.MaskedArray):
         sample = np.ma.filled(sample.astype(np.float64), np.nan)
+    if isinstance(sample, Image.Image):
+        sample = pixels(sample)
+    elif isinstance(sample, list | tuple) and sample and isinstance(sample[0], Image.Image):
+        sample = list(map(pixels, sample))
     try:
         array = np.asarray(sample)
+        if array.dtype == object:
+            from pandas import isna  # Slow to import, and only its NA needs it.
+
+            array = np.where(isna(array), np.nan, array)
         if array.dtype.kind in "OUS":
             array = array.astype(np.float64)
     except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} cannot be read as an array of numbers: {error}") from error
+        advice = _TEXT_ADVICE if "string" in str(error) else ""
+        raise ValueError(
+            f"{name} cannot be read as an array of numbers: {error}{advice}"
+        ) from error
     if array.dtype.kind not in "biuf":
         raise ValueError(f"{name} has dtype {array.dtype}, but must hold real numbers.")
     if array.size == 0:

@@ -7,7 +7,15 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 
 
-class StatelessTransformer(TransformerMixin, BaseEstimator):
+class SampleTransformer(TransformerMixin, BaseEstimator):
+    """Base of transformers that give a list of samples, which no DataFrame could hold."""
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Do nothing, so that a pipeline's ``set_output`` can reach its later steps."""
+        return self
+
+
+class StatelessTransformer(SampleTransformer):
     """Base of transformers whose output for a sample depends on that sample alone."""
 
     def fit(self, X: Any, y: Any = None) -> Self:

@@ -12,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from skseqbio import _samples
 from skseqbio._samples import ONLY_STREAM, Streams
+from skseqbio._types import Bools, Floats, Ints
 from skseqbio.classifiers.inputs import SequenceEstimator
 from skseqbio.classifiers.parameters import (
     check_stream_weights,
@@ -19,6 +20,7 @@ from skseqbio.classifiers.parameters import (
     draw_seed,
     make_settings,
 )
+from skseqbio.classifiers.symbols import as_numbers, learn_vocabulary
 from skseqbio.classifiers.targets import check_weights, group_indices
 from skseqbio.hmm.batch import make_subject
 from skseqbio.hmm.emissions import family_of
@@ -27,7 +29,6 @@ from skseqbio.hmm.models import Models
 from skseqbio.hmm.rough import score_bounds
 from skseqbio.hmm.scoring import score
 from skseqbio.hmm.settings import Settings
-from skseqbio.hmm.stack import Bools, Floats, Ints
 from skseqbio.hmm.training import train
 
 
@@ -196,8 +197,17 @@ class BaseHMMClassifier(ClassifierMixin, SequenceEstimator):
         streams, labels = self._read_labelled(X, y)
         return self._arrange(streams), labels
 
-    def _read_probes(self, X: Any) -> Streams:
-        streams = self._arrange(self._read_as_fitted(X))
+    def _as_numbers(self, X: Any, is_fit: bool) -> Any:
+        def is_categorical(stream: str) -> bool:
+            own = (getattr(self, "stream_params", None) or {}).get(stream, {})
+            return own.get("emission", self.emission) == "categorical"
+
+        if is_fit:
+            self._vocabulary = learn_vocabulary(X, is_categorical)
+        return as_numbers(X, self._vocabulary)
+
+    def _read_probes(self, X: Any, keep_padding: bool = False) -> Streams:
+        streams = self._arrange(self._read_as_fitted(X, keep_padding))
         _check_readable(streams, {name: models.settings for name, models in self._models.items()})
         return streams
 
@@ -219,6 +229,8 @@ class BaseHMMClassifier(ClassifierMixin, SequenceEstimator):
         self._models = models
         shown = {name: one.parameters() for name, one in models.items()}
         self._shown_names = {name: list(parameters) for name, parameters in shown.items()}
+        for name in self._vocabulary.keys() & shown.keys():
+            shown[name]["symbols"] = self._vocabulary[name]
         for key in {key for parameters in shown.values() for key in parameters}:
             by_stream = {name: arrays[key] for name, arrays in shown.items() if key in arrays}
             setattr(self, f"{key}_", by_stream[ONLY_STREAM] if self._joins_streams else by_stream)

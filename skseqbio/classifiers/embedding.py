@@ -10,10 +10,10 @@ from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from skseqbio._samples import as_samples
+from skseqbio._types import Floats, Ints
 from skseqbio.classifiers.base import BaseHMMClassifier
 from skseqbio.classifiers.plain import HMMClassifier
 from skseqbio.classifiers.targets import check_labels, class_indices, group_indices
-from skseqbio.hmm.stack import Floats, Ints
 
 
 class LikelihoodEmbedding(TransformerMixin, BaseEstimator):

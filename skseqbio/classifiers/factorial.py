@@ -8,10 +8,10 @@ from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from skseqbio._samples import ONLY_STREAM, Streams, check_equal_lengths
+from skseqbio._types import Ints
 from skseqbio.classifiers.parameters import check_choice, make_settings, refuse_unless
 from skseqbio.classifiers.states import GenerativeHMMClassifier
 from skseqbio.hmm.settings import Settings
-from skseqbio.hmm.stack import Ints
 
 _MOST_JOINT_STATES = {"auto": 2**12, "exact": 2**16}
 _MOST_EXACT_BYTES = 2**30

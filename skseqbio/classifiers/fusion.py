@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from skseqbio.hmm.stack import Floats, Ints
+from skseqbio._types import Floats, Ints
 
 #: A class this far behind counts as no further, or its spread would round the others together.
 _HOPELESS = 1e9

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from skseqbio._samples import Streams
+from skseqbio._types import Floats, Ints
 from skseqbio.classifiers.fusion import NORMALIZATIONS, RULES
 from skseqbio.classifiers.parameters import (
     MODEL_PARAMETERS,
@@ -15,7 +16,6 @@ from skseqbio.classifiers.parameters import (
 )
 from skseqbio.classifiers.states import GenerativeHMMClassifier
 from skseqbio.hmm.settings import Settings
-from skseqbio.hmm.stack import Floats, Ints
 
 
 class ParallelHMMClassifier(GenerativeHMMClassifier):

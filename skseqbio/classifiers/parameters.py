@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_random_state, check_scalar
 
+from skseqbio._types import Floats
 from skseqbio.hmm.chain import make_topology
 from skseqbio.hmm.emissions import FAMILIES
 from skseqbio.hmm.emissions.elliptical import STRUCTURES
 from skseqbio.hmm.recursions import ALIGNMENTS
 from skseqbio.hmm.settings import Settings
-from skseqbio.hmm.stack import Floats
 
 #: The parameters that describe one stream's models.
 MODEL_PARAMETERS = (

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from skseqbio._types import Ints
 from skseqbio.classifiers.parameters import check_choice
 from skseqbio.classifiers.states import GenerativeHMMClassifier
-from skseqbio.hmm.stack import Ints
 
 
 class HMMClassifier(GenerativeHMMClassifier):

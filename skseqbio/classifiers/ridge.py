@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from skseqbio._types import Floats, Ints
 from skseqbio.hmm.emissions.base import ratio
-from skseqbio.hmm.stack import Floats, Ints
 
 # Wider vectors are folded, by feature hashing, until these limits hold. They trade memory and
 # time against a little noise in the products of vectors.

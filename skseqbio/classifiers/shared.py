@@ -18,7 +18,9 @@ from skseqbio._samples import (
     is_table,
     merge_streams,
     name_samples,
+    without_padding,
 )
+from skseqbio._types import Floats
 from skseqbio.classifiers.absence import no_name, with_stand_ins
 from skseqbio.classifiers.parameters import check_number
 from skseqbio.classifiers.ridge import fit_rule
@@ -26,7 +28,6 @@ from skseqbio.classifiers.sharpness import fit_sharpness
 from skseqbio.classifiers.supervector import BaseSharedHMM, Joined
 from skseqbio.classifiers.targets import check_labels, check_weights, class_indices
 from skseqbio.hmm.batch import content_ranks
-from skseqbio.hmm.stack import Floats
 from skseqbio.hmm.supervector.vectors import evidence, vector_width
 
 
@@ -226,8 +227,8 @@ class SharedHMMClassifier(ClassifierMixin, BaseSharedHMM):
         --------
         skseqbio.evaluation.plot_evidence
         """
-        streams = self._read_as_fitted(X)
-        joined = self._join_as_fitted(streams)
+        streams = self._read_as_fitted(X, keep_padding=True)
+        joined = self._join_as_fitted(without_padding(streams))
         scores = np.vstack(list(self._score_blocks(joined)))
         classes = scores.argmax(1) if y is None else class_indices(self.classes_, check_labels(y))
         check_one_label_each(len(scores), len(classes), next(iter(streams.values()))[0].shape)

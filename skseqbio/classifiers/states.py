@@ -10,13 +10,13 @@ from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from skseqbio._samples import ONLY_STREAM, Streams, check_one_label_each, merge_streams
+from skseqbio._types import Floats, Ints
 from skseqbio.classifiers.base import BaseHMMClassifier
 from skseqbio.classifiers.parameters import draw_seed
 from skseqbio.classifiers.targets import check_labels, class_indices, group_indices
 from skseqbio.hmm import decoding
 from skseqbio.hmm.models import Models
 from skseqbio.hmm.scoring import score
-from skseqbio.hmm.stack import Floats, Ints
 
 
 class GenerativeHMMClassifier(BaseHMMClassifier):
@@ -37,7 +37,7 @@ class GenerativeHMMClassifier(BaseHMMClassifier):
             For each sample an array of shape (n_frames,). `FactorialHMMClassifier` gives
             (n_frames, n_layers), and `ParallelHMMClassifier` a dict of paths for a dict of streams.
         """
-        streams = self._read_probes(X)
+        streams = self._read_probes(X, keep_padding=True)
         return self._gather_states(self._by_owner(decoding.best_paths, streams, y)[0])
 
     def state_posteriors(self, X: Any, y: Any = None) -> list[Any]:
@@ -54,7 +54,7 @@ class GenerativeHMMClassifier(BaseHMMClassifier):
         list
             As for `decode`, with a last axis of length n_states.
         """
-        streams = self._read_probes(X)
+        streams = self._read_probes(X, keep_padding=True)
         return self._gather_states(self._by_owner(decoding.state_posteriors, streams, y)[0])
 
     def sample(self, label: Any, n_frames: int, *, random_state: Any = None) -> tuple[Any, Any]:
@@ -83,6 +83,7 @@ class GenerativeHMMClassifier(BaseHMMClassifier):
         if self._joins_streams:
             parts = np.split(frames[ONLY_STREAM], np.cumsum(list(self._widths.values()))[:-1], 1)
             frames = dict(zip(self._widths, parts, strict=True))
+        frames |= {name: known[frames[name]] for name, known in self._vocabulary.items()}
         sample = merge_streams({name: [part] for name, part in frames.items()})[0]
         return sample, self._gather_states(states)[0]
 

@@ -11,11 +11,11 @@ from sklearn.utils import check_scalar
 from tqdm.auto import tqdm
 
 from skseqbio._samples import Sequences, Streams, concatenate_streams
+from skseqbio._types import Floats
 from skseqbio.classifiers.inputs import SequenceEstimator
 from skseqbio.classifiers.parameters import draw_seed
 from skseqbio.classifiers.targets import check_weights
 from skseqbio.hmm.batch import make_subject
-from skseqbio.hmm.stack import Floats
 from skseqbio.hmm.supervector.learning import Design, learn_readers
 from skseqbio.hmm.supervector.reader import Reader
 from skseqbio.hmm.supervector.vectors import Work, vector_blocks, vector_width
@@ -180,12 +180,4 @@ class HMMSupervector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseShar
 
 
 def _join(streams: Streams, groups: list[tuple[str, ...]]) -> Joined:
-    joined = {names: concatenate_streams({n: streams[n] for n in names}) for names in groups}
-    return {names: list(map(_without_padding, sequences)) for names, sequences in joined.items()}
-
-
-def _without_padding(sequence: Floats) -> Floats:
-    """Missing frames at the end would count as time that has passed."""
-    if not np.isnan(sequence.item(-1)):
-        return sequence
-    return sequence[: len(sequence) - np.isnan(sequence[::-1]).all(axis=1).argmin()]
+    return {names: concatenate_streams({n: streams[n] for n in names}) for names in groups}

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from skseqbio.hmm.stack import Floats, Ints
+from skseqbio._types import Floats, Ints
 
 
 def check_labels(y: Any) -> NDArray[Any]:

@@ -5,11 +5,8 @@ from typing import Any
 import click
 
 from skseqbio import __version__
-from skseqbio.cli.enrolment import enroll, list_people, remove
-from skseqbio.cli.evaluation import evaluate
-from skseqbio.cli.inspection import inspect
+from skseqbio.cli.commands import COMMANDS
 from skseqbio.cli.messages import one_line_messages
-from skseqbio.cli.recognition import identify, verify
 
 __all__ = ["main"]
 
@@ -29,12 +26,12 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[evaluate, enroll, identify, verify, list_people, remove, inspect],
+    commands=COMMANDS,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="skseqbio")
 def main() -> None:
-    """Tell who someone is from their walk or their face.
+    """Tell who someone is from their walk, their face, or any table of numbers in time.
 
     \b
     Try it with no data:   skseqbio evaluate gait

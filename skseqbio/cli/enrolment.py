@@ -1,15 +1,13 @@
-"""``skseqbio enroll``, ``list`` and ``remove``."""
+"""``skseqbio enroll``, ``list``, ``rename`` and ``remove``."""
 
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
-from unicodedata import normalize
 
 import click
 
 from skseqbio._errors import LayoutError
-from skseqbio.cli import options
-from skseqbio.cli.kinds import KINDS, kind_for_gallery, kind_of_files, kind_of_pipeline
+from skseqbio.cli.kinds import KINDS, kind_for_gallery, kind_of_files
 from skseqbio.cli.messages import (
     counted,
     naming_samples,
@@ -20,110 +18,94 @@ from skseqbio.cli.messages import (
     shows_progress,
 )
 from skseqbio.gallery import Gallery, GalleryTooSmallError
+from skseqbio.gallery.names import identity
+from skseqbio.recipes.kinds import kind_of
 
 
-@click.command(short_help="Add people, or more samples of them, to a gallery.")
-@click.argument("file", metavar="GALLERY", type=click.Path(dir_okay=False, path_type=Path))
-@options.paths
-@click.option("--name", help="Everything in PATHS is this one person.")
-@options.label_rule
-@options.kind
-@options.false_accept_rate
-@options.reading
-@options.as_json
 def enroll(
     file: Path,
     paths: tuple[Path, ...],
     name: str | None,
+    background: Path | None,
     kind_name: str | None,
     false_accept_rate: float | None,
     as_json: bool,
     **reading: Any,
 ) -> None:
-    """Add the walks or faces in PATHS to the file GALLERY, which is created if need be.
-
-    A path is a folder with a subfolder for each person or, with --name, any video, folder of
-    silhouettes or face image. Samples that are already enrolled are not added again.
-
-    \b
-    skseqbio enroll team.gallery people/
-    skseqbio enroll team.gallery --name Zoë hall.mp4 yard.mp4
-    """
-    if name is not None and (not name.strip() or reading["label_rule"]):
-        raise click.UsageError("--name cannot be blank, nor be combined with --label-rule.")
+    """Add samples or a background to a gallery, which is created if need be."""
+    if name is not None and (not identity(name) or reading["label_rule"] or not paths):
+        raise click.UsageError("--name needs PATHS, and cannot be blank or have a --label-rule.")
+    if not paths and not background:
+        raise click.UsageError("Give PATHS to enrol, or a --background.")
     if not file.parent.is_dir():
         raise FileNotFoundError(f"The folder {file.parent} does not exist.")
-    shown = kind_of_files(paths, kind_name)
+    shown = kind_of_files([*paths, *([background] if background else [])], kind_name)
     gallery = Gallery.load_or_create(
         file, (shown or KINDS["gait"]).recipe(), n_jobs=reading["n_jobs"], verbose=shows_progress()
     )
-    kind = kind_for_gallery(file, gallery.pipeline, shown)
-    try:
-        samples = kind.load(paths, label=name, **reading)
-    except LayoutError as error:
-        raise LayoutError(f"{error} For one person's files, pass --name.") from error
-
-    before = gallery.counts
-    with naming_samples(samples.names):
-        gallery.enroll(samples.data, samples.target, skip_known=True)
+    kind = kind_for_gallery(file, gallery, shown)
+    skipped: dict[str, str] = {}
+    if background:
+        others = kind.load([background], gallery, **reading | {"pattern": None})
+        with naming_samples(others.names):
+            gallery.learn_background(others.data, others.target)
+        skipped |= others.skipped
+    before, n_given = gallery.counts, 0
+    if paths:
+        try:
+            samples = kind.load(paths, gallery, label=name, **reading)
+        except LayoutError as error:
+            raise LayoutError(f"{error} For one person's files, pass --name.") from error
+        with naming_samples(samples.names) as left_out:
+            gallery.enroll(samples.data, samples.target, skip_known=True)
+        skipped |= samples.skipped | left_out
+        n_given = len(samples.data) - len(left_out)
     added = {p: n - before.get(p, 0) for p, n in gallery.counts.items() if n > before.get(p, 0)}
     n_added = sum(added.values())
     gallery.false_accept_rate = false_accept_rate or gallery.false_accept_rate
     gallery.save(file)
 
-    known = len(samples.data) - n_added
-    if as_json:
-        change = {"added": added, "already_enrolled": known, "skipped": samples.skipped}
-        say_json(_contents(file, gallery) | change)
-        return
-    say(
-        f"Enrolled {counted(n_added, kind.sample)} of {counted(len(added), 'person')}"
-        + (f"; {known} already enrolled." if known else ".")
-    )
-    _print_summary(file, gallery)
+    known = n_given - n_added
+    change = f"Enrolled {counted(n_added, kind.sample)} of {counted(len(added), 'person')}"
+    change += f"; {known} already enrolled." if known else "."
+    _report(file, gallery, as_json, change, added=added, already_enrolled=known, skipped=skipped)
 
 
-@click.command("list", short_help="Show who is in a gallery.")
-@options.existing_gallery
-@options.as_json
 def list_people(file: Path, as_json: bool) -> None:
-    """Show the people in GALLERY, and how many samples each has."""
+    """Show who is in a gallery."""
     gallery = Gallery.load(file)
-    if as_json:
-        say_json(_contents(file, gallery))
-        return
-    if gallery.counts:
-        say_table([("Person", "Samples"), *gallery.counts.items()], "<>")
-        say()
-    _print_summary(file, gallery)
+    if gallery.counts and not as_json:
+        say_table([("Person", "Samples"), *gallery.counts.items()])
+    _report(file, gallery, as_json, "")
 
 
-@click.command(short_help="Erase people from a gallery.")
-@options.existing_gallery
-@click.argument("names", nargs=-1, required=True)
-@options.as_json
-def remove(file: Path, names: tuple[str, ...], as_json: bool) -> None:
-    """Erase the people NAMES from GALLERY, with all their samples."""
+def rename(file: Path, old: str, new: str, as_json: bool) -> None:
+    """Give a person another name, which may be someone's already."""
+    if not identity(new):
+        raise click.UsageError("NEW cannot be blank.")
     gallery = Gallery.load(file, verbose=shows_progress())
-    labels = [enrolled_label(gallery, name) for name in dict.fromkeys(names)]
+    label = enrolled_label(gallery, old)
+    other = _by_typed_name(gallery).get(identity(new), label)
+    gallery.rename(label, new if other == label else other).save(file)
+    change = f"Renamed {label} to {new}." if other == label else f"Merged {label} into {other}."
+    _report(file, gallery, as_json, change, renamed=label, merged=other != label)
+
+
+def remove(file: Path, names: tuple[str, ...], as_json: bool) -> None:
+    """Erase all these people, or none."""
+    gallery = Gallery.load(file, verbose=shows_progress())
+    labels = list(dict.fromkeys(enrolled_label(gallery, name) for name in names))
     for label in labels:
         gallery.remove(label)
     gallery.save(file)
-    if as_json:
-        say_json(_contents(file, gallery) | {"removed": labels})
-        return
-    say(f"Removed {', '.join(map(str, labels))}.")
-    _print_summary(file, gallery)
+    _report(file, gallery, as_json, f"Removed {', '.join(map(str, labels))}.", removed=labels)
 
 
 def enrolled_label(gallery: Gallery, name: str) -> Any:
     """The label that is typed as ``name``; a gallery made in Python may have numbers."""
-    # macOS stores the accent of a folder's name apart from its letter, but types them as one.
-    typed = {normalize("NFC", str(label)): label for label in gallery.labels}
-    if name in gallery.labels:
-        return name
-    if normalize("NFC", name) in typed:
-        return typed[normalize("NFC", name)]
+    typed = _by_typed_name(gallery)
+    if identity(name) in typed:
+        return typed[identity(name)]
     close = "".join(f" Did you mean {match}?" for match in get_close_matches(name, typed, n=1))
     raise ValueError(f"{name} is not enrolled in the gallery.{close}")
 
@@ -136,24 +118,29 @@ def note_if_uncalibrated(gallery: Gallery) -> None:
         note(error)
 
 
-def _contents(file: Path, gallery: Gallery) -> dict[str, Any]:
-    kind = kind_of_pipeline(gallery.pipeline)
-    return {
-        "gallery": str(file),
-        "kind": kind and kind.name,
-        "people": gallery.counts,
-        "false_accept_rate": gallery.false_accept_rate,
-        "threshold": gallery.threshold,
-    }
+def _by_typed_name(gallery: Gallery) -> dict[Any, Any]:
+    return {identity(str(label)): label for label in gallery.labels}
 
 
-def _print_summary(file: Path, gallery: Gallery) -> None:
-    kind = kind_of_pipeline(gallery.pipeline)
-    samples = counted(sum(gallery.counts.values()), kind.sample if kind else "sample")
-    say(f"{file} holds {samples} of {counted(len(gallery.counts), 'person')}.")
-    if gallery.threshold is not None:
-        say(
-            f"Scores under {gallery.threshold:.2f} are refused, for a false accept rate of "
-            f"{gallery.false_accept_rate:g}."
-        )
+def _report(file: Path, gallery: Gallery, as_json: bool, change: str, **details: Any) -> None:
+    kind, counts, threshold = KINDS[kind_of(gallery.pipeline)], gallery.counts, gallery.threshold
+    if as_json:
+        contents = {
+            "gallery": str(file),
+            "kind": kind.name,
+            "people": counts,
+            "background": gallery.n_background,
+            "false_accept_rate": gallery.false_accept_rate,
+            "threshold": threshold,
+            "suspects": gallery.suspects,
+        }
+        say_json(contents | details)
+        return
+    say(change)
+    held = f"{counted(sum(counts.values()), kind.sample)} of {counted(len(counts), 'person')}"
+    background = f", and a background of {gallery.n_background}" if gallery.n_background else ""
+    say(f"{file} holds {held}{background}.")
+    if threshold is not None:
+        rate = gallery.false_accept_rate
+        say(f"Scores under {threshold:.2f} are refused, for a false accept rate of {rate:g}.")
     note_if_uncalibrated(gallery)

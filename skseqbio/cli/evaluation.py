@@ -20,74 +20,71 @@ from skseqbio.cli.messages import (
     say_table,
     shows_progress,
 )
-from skseqbio.cli.protocol import assign_folds
 from skseqbio.datasets import find_duplicates
-from skseqbio.datasets._folders import some
+from skseqbio.datasets._folders import matches, some
+from skseqbio.datasets._layout import label_of
 from skseqbio.datasets.any_files import guess_kind
-from skseqbio.evaluation import Comparison, compare_estimators, probe_ranks
+from skseqbio.datasets.duplicates import joined_groups
+from skseqbio.evaluation import (
+    Comparison,
+    compare_estimators,
+    deal_folds,
+    evaluate_gallery,
+    probe_ranks,
+)
+from skseqbio.gallery import Gallery
 
 _RECIPE = "recipe"
 
 
-@click.command(short_help="Measure accuracy by cross-validation.")
-@click.argument("kind_name", metavar="gait|face", type=click.Choice(list(KINDS)))
-@click.argument("folder", required=False, type=click.Path(True, file_okay=False, path_type=Path))
-@options.reading
-@options.label_rule
-@click.option(
-    "--folds",
-    "most_folds",
-    type=click.IntRange(2),
-    default=5,
-    metavar="N",
-    help="The most folds to use; 5 by default.",
-)
-@click.option("--compare", is_flag=True, help="Also run other methods, and test the differences.")
-@click.option(
-    "--report",
-    "report_folder",
-    type=click.Path(file_okay=False, path_type=Path),
-    metavar="DIR",
-    help="Write figures, and a CSV of each probe's rank, to this folder.",
-)
-@options.as_json
 def evaluate(
     kind_name: str,
     folder: Path | None,
     most_folds: int,
     compare: bool,
     report_folder: Path | None,
+    open_set: bool,
+    enrolment: str | None,
+    condition_rule: str | None,
+    false_accept_rate: float | None,
+    split_videos: bool,
     as_json: bool,
     **reading: Any,
 ) -> None:
-    """Cross-validate the gait or face recipe on FOLDER, or without one on generated people.
-
-    FOLDER has a subfolder for each person, which holds their walks (videos, folders of
-    silhouettes, .npy or .pkl files) or their face images.
-
-    \b
-    skseqbio evaluate gait
-    skseqbio evaluate gait casia_a --pattern '*/00_*' --compare
-    skseqbio evaluate face orl --report results
-    """
+    """Load the samples, and run cross-validation or the open-set protocol."""
     kind = KINDS[kind_name]
     if folder is None and (reading["pattern"] or reading["label_rule"]):
         raise click.UsageError("--pattern and --label-rule need a FOLDER.")
+    if (
+        (compare or report_folder)
+        if open_set
+        else (enrolment or condition_rule or false_accept_rate)
+    ):
+        raise click.UsageError(
+            "--enrolment, --condition-rule and --false-accept-rate need --open-set, and --compare "
+            "and --report cannot have it."
+        )
     if report_folder:
         options.require_matplotlib("--report")
     samples = kind.generate() if folder is None else kind.load([folder], **reading)
     if folder and kind.name == "face" and guess_kind(folder) == "gait":
         note(f"{folder} seems to hold walks. Did you mean `evaluate gait`?")
     duplicates = find_duplicates(samples.data)
-    folds = assign_folds(samples.target, duplicates, most_folds)
+    recordings = samples.names if split_videos else samples.get("groups", samples.names)
+    samples.groups = joined_groups(recordings, duplicates)
+    folds = deal_folds(samples.target, most_folds, samples.groups)
     facts = _describe(kind, folder, samples, duplicates, folds)
+    _note_flaws(kind, facts)
+    if open_set:
+        gallery = Gallery(kind.recipe(), false_accept_rate or 0.05)
+        _open_set(gallery, samples, facts, enrolment, condition_rule, as_json)
+        return
     if report_folder:
         report_folder.mkdir(parents=True, exist_ok=True)
     if not as_json:
         _print_protocol(kind, facts)
-    _note_flaws(kind, facts)
 
-    pipelines = {_RECIPE: kind.recipe()} | (kind.rivals(samples.target) if compare else {})
+    pipelines = {_RECIPE: kind.recipe()} | (kind.baselines(samples.target) if compare else {})
     with naming_samples(samples.names):
         comparison = compare_estimators(
             pipelines,
@@ -107,6 +104,46 @@ def evaluate(
         note(f"Wrote {', '.join(report.FILES)} to {report_folder}.")
 
 
+def _open_set(
+    gallery: Gallery,
+    samples: Bunch,
+    facts: dict[str, Any],
+    enrolment: str | None,
+    rule: str | None,
+    as_json: bool,
+) -> None:
+    names = samples.names.tolist()
+    with naming_samples(names):
+        result = evaluate_gallery(
+            gallery,
+            samples.data,
+            samples.target,
+            enrolment=[matches(n.partition("#")[0], enrolment) for n in names]
+            if enrolment
+            else None,
+            conditions=[label_of(name, rule) for name in names] if rule else None,
+            groups=samples.groups,
+            verbose=shows_progress(),
+        )
+    protocol = (
+        f"{len(result.draws)} draws of {result.n_background} people to learn from, "
+        f"{result.n_enrolled} to enrol and {result.n_strangers} strangers, at a false accept rate "
+        f"of {gallery.false_accept_rate:g}"
+    )
+    if as_json:
+        figures = {
+            condition: {key: rate and rate._asdict() for key, rate in own._asdict().items()}
+            for condition, own in result.figures.items()
+        }
+        say_json(facts | {"protocol": protocol, "n_folds": None, "conditions": figures})
+    else:
+        _print_protocol(KINDS[facts["kind"]], facts | {"protocol": protocol})
+        say()
+        say_table(result.table())
+    if result.draws[0].named is None:
+        note("These people are too few to keep that rate, so there are no open-set rates.")
+
+
 def _describe(
     kind: Kind,
     folder: Path | None,
@@ -118,6 +155,11 @@ def _describe(
     single = [person for person in people if np.ptp(folds[samples.target == person]) == 0]
     if len(people) < 2:
         raise ValueError(f"Evaluation needs two people or more, but found only {people[0]}.")
+    if len(people) - len(single) < 2 and any(getattr(x, "video", None) for x in samples.data):
+        raise ValueError(
+            f"No honest figure is possible, as there is only one video of {some(single)}: its "
+            "walks share their clothes and light. Film each person again, best on another day."
+        )
     if len(people) - len(single) < 2:
         raise ValueError(
             f"Evaluation needs two different {kind.sample}s of at least two people, but there is "
@@ -174,7 +216,7 @@ def _note_flaws(kind: Kind, facts: dict[str, Any]) -> None:
         groups = some((" = ".join(group) for group in facts["duplicates"]), limit=10)
         note(f"Duplicates: {groups}. Copies share a fold, so that none leaks into training.")
     if single := facts["people_with_one_sample"]:
-        note(f"{some(single)}: only one distinct {kind.sample}, so it counts as wrong.")
+        note(f"{some(single)}: only one distinct {kind.sample} or video, so it counts as wrong.")
 
 
 def _print_results(results: dict[str, Any]) -> None:
@@ -191,7 +233,7 @@ def _print_results(results: dict[str, Any]) -> None:
             test = [row["only_recipe_right"], row["only_this_right"], f"{row['mcnemar_p']:.2g}"]
         rows.append([name, f"{row['rank_1']:.1%}", _interval(row), f"{row['rank_5']:.1%}", *test])
     say()
-    say_table(rows, "<>>>>>>")
+    say_table(rows)
     say()
     say("Lost and Won count probes against the recipe; p is from McNemar's exact test.")
 

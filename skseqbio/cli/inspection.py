@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-import click
 import numpy as np
 from PIL import Image
 
@@ -25,35 +24,14 @@ from skseqbio.evaluation import plot_frieze, plot_scanpath, plot_walk
 from skseqbio.gait import estimate_period
 from skseqbio.video import VIDEO_SUFFIXES
 
-_MOST_SAMPLES, _MOST_SNAPSHOTS = 8, 6
+_MOST_SAMPLES, _MOST_SNAPSHOTS, _MOST_COLUMNS = 8, 6, 8
 _SIGNATURE = "skseqbio inspect"
 
 
-@click.command(short_help="Draw what the model sees of a walk or a face.")
-@options.paths
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(dir_okay=False, path_type=Path),
-    default="inspect.png",
-    help="The PNG file to write; inspect.png by default.",
-)
-@options.kind
-@options.reading
-@options.as_json
 def inspect(
     paths: tuple[Path, ...], output: Path, kind_name: str | None, as_json: bool, **reading: Any
 ) -> None:
-    """Draw the first eight walks or faces in PATHS as the recipe sees them.
-
-    A walk is shown as one raw mask, cleaned frames and its frieze; a face as given, normalised,
-    and with its first fixations. A video that is named also shows some frames, with whole people
-    outlined in green and what was refused in red.
-    Look here first when answers are poor.
-
-    \b
-    skseqbio inspect clip.mp4 -o clip.png
-    """
+    """Draw the first few samples as the recipe sees them."""
     options.require_matplotlib("inspect")
     from matplotlib.figure import Figure
 
@@ -74,7 +52,7 @@ def inspect(
     if len(shown) > _MOST_SAMPLES:
         note(f"Drawing only the first {_MOST_SAMPLES}. Choose others with --pattern.")
     shown = shown[:_MOST_SAMPLES]
-    draw, width = {"gait": (_draw_walk, 12), "face": (_draw_face, 7)}[kind.name]
+    draw, width = _DRAWINGS[kind.name]
     figure = Figure(figsize=(width, 2.6 * (len(surveys) + len(shown))), layout="constrained")
     rows = iter(figure.subfigures(len(surveys) + len(shown), squeeze=False).flat)
     for (video, survey), row in zip(surveys.items(), rows, strict=False):
@@ -92,7 +70,7 @@ def inspect(
     if facts:
         header = [key.replace("_", " ").capitalize() for key in facts[0]]
         cells = [["none" if value is None else value for value in fact.values()] for fact in facts]
-        say_table([header, *cells], "<" + ">" * (len(header) - 1))
+        say_table([header, *cells])
         say()
     say(f"Drew {counted(len(shown), kind.sample)} in {output}.")
 
@@ -138,6 +116,20 @@ def _draw_face(row: Any, face: Any, recipe: Any) -> dict[str, Any]:
     return {"width": face.shape[1], "height": face.shape[0]}
 
 
+def _draw_sequence(row: Any, sequence: Any, recipe: Any) -> dict[str, Any]:
+    values, ax = np.asarray(sequence), row.subplots()
+    for name, column in zip(sequence.columns[:_MOST_COLUMNS], values.T, strict=False):
+        column = np.ma.masked_invalid(column)
+        ax.plot((column - column.mean()) / (column.std() or 1), label=f" {plain(name)}", lw=1)
+    ax.set(xlabel="Frame", ylabel="Standard deviations")
+    for text in ax.legend(loc="center left", bbox_to_anchor=(1, 0.5)).get_texts():
+        text.set_parse_math(False)
+    return {"frames": len(values), "columns": ", ".join(sequence.columns)}
+
+
 def _show(ax: Any, image: Any, title: str, colours: str) -> None:
     ax.imshow(image, cmap=colours)
     ax.set(title=title, xticks=[], yticks=[])
+
+
+_DRAWINGS = {"gait": (_draw_walk, 12), "face": (_draw_face, 7), "sequence": (_draw_sequence, 9)}

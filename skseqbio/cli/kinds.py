@@ -1,18 +1,20 @@
-"""What differs between the commands' work on walks and on faces."""
+"""What differs between the commands' work on walks, faces and tables."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sklearn.pipeline import Pipeline
 from sklearn.utils import Bunch
 
+from skseqbio._samples import ONLY_STREAM
+from skseqbio.classifiers import SharedHMMClassifier
 from skseqbio.cli.messages import shows_progress
-from skseqbio.cli.rivals import face_rivals, gait_rivals
-from skseqbio.datasets import make_faces, make_walkers
+from skseqbio.datasets import make_faces, make_signatures, make_walkers
 from skseqbio.datasets.any_files import guess_kind, load_any
-from skseqbio.recipes import make_face_pipeline, make_gait_pipeline
+from skseqbio.recipes import baselines, make_face_pipeline, make_gait_pipeline
+from skseqbio.recipes.kinds import kind_of
 
 
 @dataclass(frozen=True)
@@ -22,45 +24,45 @@ class Kind:
     name: str
     sample: str
     generate: Callable[[], Bunch]
-    recipe: Callable[..., Pipeline]
-    rivals: Callable[[Any], dict[str, Pipeline]]
+    recipe: Callable[[], Any]
+    baselines: Callable[[Any], dict[str, Any]]
 
-    def load(self, paths: Sequence[Path], **options: Any) -> Bunch:
-        """Read samples of this kind."""
-        return load_any(self.name, paths, verbose=shows_progress(), **options)
+    def load(
+        self, paths: Sequence[Path], gallery: Any = None, columns: str | None = None, **options: Any
+    ) -> Bunch:
+        """Read samples of this kind. Tables give the columns named, or else the gallery's."""
+        names = [name.strip() for name in columns.split(",")] if columns else None
+        names = names or (gallery and gallery.columns.get(ONLY_STREAM))
+        return load_any(self.name, paths, columns=names, verbose=shows_progress(), **options)
 
 
+_shared_model = partial(SharedHMMClassifier, random_state=0)
 KINDS = {
-    "gait": Kind("gait", "walk", make_walkers, make_gait_pipeline, gait_rivals),
-    "face": Kind("face", "face", make_faces, make_face_pipeline, face_rivals),
+    kind.name: kind
+    for kind in [
+        Kind("gait", "walk", make_walkers, make_gait_pipeline, baselines.gait_baselines),
+        Kind("face", "face", make_faces, make_face_pipeline, baselines.face_baselines),
+        Kind("sequence", "sequence", make_signatures, _shared_model, baselines.sequence_baselines),
+    ]
 }
 
 
 def kind_of_files(paths: Sequence[Path], name: str | None = None) -> Kind | None:
     """The kind that is named, or else the one that the files show, if they show any."""
-    found = {name: paths[0]} if name else {guess_kind(path): path for path in paths}
-    if "gait" in found and "face" in found:
-        raise ValueError(f"{found['gait']} holds walks but {found['face']} faces. Pass one kind.")
-    return next((KINDS[name] for name in found if name), None)
+    guesses = {name: paths[0]} if name else {guess_kind(path): path for path in paths}
+    found = [(KINDS[name], path) for name, path in guesses.items() if name]
+    if len(found) > 1:
+        holdings = " but ".join(f"{path} holds {kind.sample}s" for kind, path in found)
+        raise ValueError(f"{holdings}. Pass one kind.")
+    return found[0][0] if found else None
 
 
-def kind_of_pipeline(pipeline: Any) -> Kind | None:
-    """The kind of sample that a pipeline's steps are made for."""
-    modules = {type(step).__module__ for step in pipeline.get_params().values()}
-    kinds = [k for k in KINDS.values() if any(m.startswith(f"skseqbio.{k.name}.") for m in modules)]
-    return kinds[0] if len(kinds) == 1 else None
-
-
-def kind_for_gallery(file: Path, pipeline: Any, shown: Kind | None) -> Kind:
+def kind_for_gallery(file: Path, gallery: Any, shown: Kind | None) -> Kind:
     """The gallery's kind, if files that show ``shown`` suit it."""
-    kind = kind_of_pipeline(pipeline)
-    if kind is None:
-        raise ValueError(f"{file} is a gallery of neither walks nor faces. Use it from Python.")
-    if shown not in (None, kind):
-        advice = " For walks, pass videos or silhouettes." if kind.name == "gait" else ""
+    kind = KINDS[kind_of(gallery.pipeline)]
+    if shown is not None and shown != kind:
         raise ValueError(
-            f"{file} is a gallery of {kind.sample}s, but the files look like "
-            f"{'photographs' if kind.name == 'gait' else 'walks'}.{advice} "
+            f"{file} is a gallery of {kind.sample}s, but the files look like {shown.sample}s. "
             f"If they are {kind.sample}s, pass --kind {kind.name}."
         )
     return kind

@@ -10,7 +10,8 @@ from typing import Any
 
 import click
 
-from skseqbio.datasets import UnreadableFileError
+from skseqbio._errors import UnreadableFileError
+from skseqbio._tables import aligned
 
 
 def shows_progress() -> bool:
@@ -39,13 +40,10 @@ def say_json(result: Any) -> None:
     click.echo(json.dumps(result, indent=2, allow_nan=False))
 
 
-def say_table(rows: Iterable[Sequence[object]], align: str) -> None:
-    """Print columns; ``align`` has a ``<`` or ``>`` for each."""
-    cells = [[plain(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        padded = (f"{c:{side}{width}}" for c, side, width in zip(row, align, widths, strict=True))
-        say("  ".join(padded).rstrip())
+def say_table(rows: Iterable[Sequence[object]], sides: str = "<") -> None:
+    """Print columns, as `aligned` sets them."""
+    for line in aligned(([plain(cell) for cell in row] for row in rows), sides):
+        say(line)
 
 
 def counted(count: int, noun: str) -> str:
@@ -55,17 +53,22 @@ def counted(count: int, noun: str) -> str:
 
 
 @contextmanager
-def naming_samples(names: Sequence[str]) -> Iterator[None]:
-    """In an error or a warning, call a sample by its file and not by its index."""
+def naming_samples(names: Sequence[str]) -> Iterator[dict[str, str]]:
+    """In an error or a warning, call a sample by its file. Gives the samples that are left out."""
+    left_out: dict[str, str] = {}
 
     def named(message: object) -> str:
         return re.sub(r"X\[(\d+)\]", lambda found: names[int(found[1])], str(message))
 
-    show = warnings.showwarning
+    def show_named(message: Any, *where: Any, show: Any = warnings.showwarning) -> None:
+        reasons = getattr(message, "reasons", {})
+        left_out.update({str(names[index]): reason for index, reason in reasons.items()})
+        show(named(message), *where)
+
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *where: show(named(message), *where)
+        warnings.showwarning = show_named  # type: ignore[assignment]
         try:
-            yield
+            yield left_out
         except ValueError as error:
             raise ValueError(named(error)) from error
 

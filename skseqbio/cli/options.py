@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 
-from skseqbio.cli.kinds import KINDS
-
 Command = Callable[..., Any]
+
+KIND_NAMES = click.Choice(["gait", "face", "sequence"])
 
 existing_gallery = click.argument(
     "file", metavar="GALLERY", type=click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -19,8 +19,9 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print the result
 kind = click.option(
     "--kind",
     "kind_name",
-    type=click.Choice(list(KINDS)),
-    help="What the files show. By default, videos and silhouettes are gait, and photographs faces.",
+    type=KIND_NAMES,
+    help="What the files show. By default, videos and silhouettes are gait, photographs faces, "
+    "and tables sequences.",
 )
 label_rule = click.option(
     "--label-rule",
@@ -33,11 +34,15 @@ false_accept_rate = click.option(
     metavar="RATE",
     help="The share of strangers that may be accepted. By default the gallery's, at first 0.05.",
 )
+together = click.option(
+    "--together", is_flag=True, help="PATHS show one person: give one verdict for all of them."
+)
 
 
 def reading(command: Command) -> Command:
-    """Add the options that say how files are read: pattern, skip_unreadable and n_jobs."""
+    """Add the options that say how files are read."""
     options = [
+        click.option("--columns", metavar="A,B", help="For tables: the columns to read."),
         click.option("--pattern", metavar="GLOB", help="Use only matching names, as '*/00_*'."),
         click.option("--skip-unreadable", is_flag=True, help="Leave out damaged files; list them."),
         click.option(

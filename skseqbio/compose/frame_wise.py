@@ -5,10 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.validation import check_is_fitted
 
 from skseqbio._samples import (
@@ -22,10 +23,10 @@ from skseqbio._samples import (
     sample_name,
     stream_widths,
 )
-from skseqbio._stateless import is_stateless
+from skseqbio._stateless import SampleTransformer, is_stateless
 
 
-class FrameWise(TransformerMixin, BaseEstimator):
+class FrameWise(SampleTransformer):
     """Fit a transformer on all frames, each labelled as its sample, and apply it frame by frame.
 
     Parameters
@@ -47,14 +48,21 @@ class FrameWise(TransformerMixin, BaseEstimator):
         self.transformer = transformer
         self.streams = streams
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Fit on the frames of all samples."""
-        return self._fit(self._read_training_data(X), y)
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Fit on the frames of all samples. Each frame has its sample's weight."""
+        return self._fit(self._read_training_data(X), y, sample_weight)
 
-    def fit_transform(self, X: Any, y: Any = None) -> list[Any]:
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> list[Any]:
         """Fit on the frames of all samples, and transform them."""
         streams = self._read_training_data(X)
-        return self._fit(streams, y)._transform(streams)
+        return self._fit(streams, y, sample_weight)._transform(streams)
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Weights reach the transformer if it requests them."""
+        to_fit = MethodMapping().add(caller="fit", callee="fit")
+        return MetadataRouter(owner="FrameWise").add(
+            transformer=self.transformer, method_mapping=to_fit
+        )
 
     def transform(self, X: Any) -> list[Any]:
         """Transform each sample's frames."""
@@ -77,19 +85,19 @@ class FrameWise(TransformerMixin, BaseEstimator):
         self._columns = check_columns(samples)
         return as_streams(samples)
 
-    def _fit(self, streams: Streams, y: Any) -> Self:
+    def _fit(self, streams: Streams, y: Any, sample_weight: Any) -> Self:
+        metadata = {} if sample_weight is None else {"sample_weight": sample_weight}
         names = [self.streams] if isinstance(self.streams, str) else self.streams
         transformers = {}
         for name in streams if names is None else names:
             if name not in streams:
                 raise ValueError(f"streams names {name!r}, but the samples have {list(streams)}.")
             sequences = streams[name]
-            frames, labels = np.concatenate(sequences), None
+            frames = np.concatenate(sequences)
             readable = self._readable(frames)
-            if y is not None:
-                check_one_label_each(len(sequences), len(y), sequences[0].shape)
-                labels = np.repeat(y, [len(sequence) for sequence in sequences], axis=0)[readable]
-            transformers[name] = clone(self.transformer).fit(frames[readable], labels)
+            labels = None if y is None else _by_frame(y, sequences)[readable]
+            given = {key: _by_frame(value, sequences)[readable] for key, value in metadata.items()}
+            transformers[name] = clone(self.transformer).fit(frames[readable], labels, **given)
         self._widths = stream_widths(streams)
         self.transformers_ = transformers
         return self
@@ -119,6 +127,11 @@ class FrameWise(TransformerMixin, BaseEstimator):
         """An index of the frames that the transformer can read."""
         missing = np.isnan(frames).any(axis=1)
         return ~missing if missing.any() and not _takes_nan(self.transformer) else slice(None)
+
+
+def _by_frame(values: Any, sequences: Sequences) -> Any:
+    check_one_label_each(len(sequences), len(values), sequences[0].shape)
+    return np.repeat(values, [len(sequence) for sequence in sequences], axis=0)
 
 
 def _takes_nan(transformer: Any) -> bool:

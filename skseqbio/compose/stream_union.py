@@ -2,16 +2,16 @@
 
 from typing import Any, Self
 
-from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skseqbio._samples import as_samples, holds_streams, split_streams
-from skseqbio._stateless import is_stateless
+from skseqbio._stateless import SampleTransformer, is_stateless
 
 
-class StreamUnion(TransformerMixin, BaseEstimator):
+class StreamUnion(SampleTransformer):
     """Apply several transformers to each sample, and return a dict of their results.
 
     scikit-learn's `FeatureUnion` would join such sequences along time, without a word.

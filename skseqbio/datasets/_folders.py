@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 _SYSTEM_NAMES = {"__macosx", "@eadir", "$recycle.bin", "thumbs.db", "desktop.ini"}
 
@@ -21,7 +21,7 @@ class Source:
     @property
     def parts(self) -> tuple[str, ...]:
         """The levels of its name; the first is the person."""
-        return PurePosixPath(self.name).parts
+        return tuple(self.name.split("/")) if self.name != "." else ()
 
 
 def existing_folder(path: str | os.PathLike[str], layout: str) -> Path:
@@ -67,20 +67,18 @@ def natural_key(name: str) -> list[tuple[list[str | int], str]]:
     ]
 
 
+def matches(name: str, pattern: str) -> bool:
+    """Whether a name, or a folder above it, matches a shell-style pattern."""
+    wanted, parts = pattern.replace("\\", "/").removeprefix("./").rstrip("/"), name.split("/")
+    return any(fnmatchcase("/".join(parts[: depth + 1]), wanted) for depth in range(len(parts)))
+
+
 def matching(sources: list[Source], pattern: str | None, root: Path) -> list[Source]:
-    """The sources whose name, or a folder above them, matches a shell-style pattern."""
+    """The sources that a pattern `matches`, in natural order."""
     ordered = sorted(sources, key=lambda source: natural_key(source.name))
     if pattern is None:
         return ordered
-    wanted = pattern.replace("\\", "/").removeprefix("./").rstrip("/")
-    chosen = [
-        source
-        for source in ordered
-        if any(
-            fnmatchcase("/".join(source.parts[: depth + 1]), wanted)
-            for depth in range(len(source.parts))
-        )
-    ]
+    chosen = [source for source in ordered if matches(source.name, pattern)]
     if not chosen:
         raise ValueError(
             f"The pattern {pattern!r} matches nothing in {root}. It is compared with names of the "

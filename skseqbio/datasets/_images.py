@@ -8,18 +8,22 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pillow_heif
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image
 
 from skseqbio._errors import UnreadableFileError
+from skseqbio._pixels import pixels
 
 MAX_IMAGE_PIXELS = 80_000_000
 
 # Pillow recognises these but cannot decode them, or would start another program to do so.
 _UNDECODED_FORMATS = {"BUFR", "EPS", "GRIB", "HDF5", "MPEG", "WMF"}
-# Phones save these. They must get an error when no plugin reads them, not be passed over.
-_PHONE_SUFFIXES = {".heic", ".heif", ".avif"}
-_PLAIN_MODES = {"L", "LA", "RGB", "RGBA", "F"}
+#: Photographs that Pillow cannot develop. They are listed as skipped, not passed over.
+UNREAD_SUFFIXES = {
+    *(".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dng", ".jxl", ".jxr", ".nef", ".nrw", ".orf"),
+    *(".pef", ".raf", ".raw", ".rw2", ".srw", ".x3f", ".xcf"),
+}
 
 
 def select_images(files: list[Path]) -> list[Path]:
@@ -31,17 +35,14 @@ def select_images(files: list[Path]) -> list[Path]:
 
 def has_image_suffix(file: Path) -> bool:
     """Whether the file's name says that it is an image."""
-    suffix = file.suffix.lower()
-    return suffix in _PHONE_SUFFIXES or Image.registered_extensions().get(suffix) in _formats()
+    formats, suffix = _formats(), file.suffix.lower()
+    return suffix == ".avif" or Image.registered_extensions().get(suffix) in formats
 
 
 def read_photo(file: Path, max_size: int | None = None) -> NDArray[Any]:
     """Decode an image upright, as (height, width) or (height, width, channels)."""
     with open_image(file) as image:
-        plain = _in_plain_mode(image)
-        if max_size is not None:
-            plain.thumbnail((max_size, max_size))
-        return _as_array(plain)
+        return pixels(image, max_size)
 
 
 def read_mask_frame(file: Path) -> NDArray[Any]:
@@ -49,7 +50,7 @@ def read_mask_frame(file: Path) -> NDArray[Any]:
     with open_image(file) as image:
         if getattr(image, "is_animated", False):
             raise ValueError("it holds several frames; save them as one file each, or as .npy")
-        return one_channel(_as_array(_in_plain_mode(image)))
+        return one_channel(pixels(image))
 
 
 def one_channel(frame: NDArray[Any]) -> NDArray[Any]:
@@ -84,13 +85,16 @@ def open_image(file: Path) -> Iterator[Image.Image]:
     except Image.UnidentifiedImageError as error:
         reason = "it is damaged, or in a format that Pillow does not read; save it as PNG or JPEG"
         raise UnreadableFileError(file, reason if file.stat().st_size else "it is empty") from error
-    except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
+    except MemoryError:
+        raise
+    except Exception as error:  # Each decoder has errors of its own.
         raise UnreadableFileError(file, str(error)) from error
 
 
 @cache
 def _formats() -> tuple[str, ...]:
     Image.init()
+    pillow_heif.register_heif_opener()
     return tuple(name for name in Image.ID if name not in _UNDECODED_FORMATS)
 
 
@@ -104,24 +108,3 @@ def _has_image_header(file: Path) -> bool:
 
 def _shows_something(channels: list[NDArray[Any]]) -> bool:
     return any(channel.min() != channel.max() for channel in channels)
-
-
-def _in_plain_mode(image: Image.Image) -> Image.Image:
-    ImageOps.exif_transpose(image, in_place=True)
-    if image.mode in _PLAIN_MODES:
-        return image
-    if image.mode.startswith("I"):
-        return image.convert("I")
-    if image.has_transparency_data:
-        return image.convert("RGBA")
-    palette = image.getpalette() or []
-    is_grey = image.mode in ("1", "P") and palette[0::3] == palette[1::3] == palette[2::3]
-    return image.convert("L" if is_grey else "RGB")
-
-
-def _as_array(image: Image.Image) -> NDArray[Any]:
-    array = np.array(image)
-    # Pillow widens 16-bit files to int32, whose range would make them look black.
-    if image.mode == "I" and array.min() >= 0 and array.max() < 2**16:
-        return array.astype(np.uint16)
-    return array

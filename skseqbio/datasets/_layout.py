@@ -36,7 +36,7 @@ def labelled(
     check_not_empty(sources, root, layout)
     if rule is not None:
         chosen = matching(sources, pattern, root)
-        return chosen, [label_of(source.path, rule) for source in chosen], {}
+        return chosen, [label_of(source.path.name, rule) for source in chosen], {}
     placed = [source for source in sources if len(source.parts) > 1]
     if not placed:
         raise _misplaced(sources, root, layout, _missing_level(sources[0], layout))
@@ -63,20 +63,20 @@ def check_not_empty(sources: list[Source], root: Path, layout: Layout) -> None:
     )
 
 
-def label_of(file: Path, rule: LabelRule) -> str:
+def label_of(name: str, rule: LabelRule) -> str:
     """The label that a rule finds in a file's name."""
     if callable(rule):
-        label = rule(file.name)
+        label = rule(name)
     else:
         try:
-            match = re.search(rule, file.name)
+            match = re.search(rule, name)
         except re.error as error:
             raise ValueError(
                 f"The label rule {rule!r} is no regular expression: {error}."
             ) from None
         label = match.group(min(1, match.re.groups)) if match else ""
     if label is None or label == "":
-        raise ValueError(f"The label rule {rule!r} finds no label in the name of {file}.")
+        raise ValueError(f"The label rule {rule!r} finds no label in the name {name}.")
     return str(label)
 
 

@@ -13,6 +13,7 @@ from tqdm.auto import tqdm
 
 from skseqbio._errors import SkippedDataWarning, UnreadableFileError
 from skseqbio.datasets._folders import Source, some
+from skseqbio.hmm.workers import results_as
 
 
 @dataclass
@@ -21,6 +22,8 @@ class Reading:
 
     samples: dict[str, Any] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
+    #: The recording that a sample shares with others, if it does.
+    groups: dict[str, str] = field(default_factory=dict)
 
 
 Reader = Callable[[Source], Reading]
@@ -37,21 +40,23 @@ def read_all(
     verbose: bool,
 ) -> Bunch:
     """Read each source, and warn once of all that is left out, ``skipped`` included."""
-    readings = Parallel(n_jobs=n_jobs, return_as="generator")(
+    readings = Parallel(n_jobs=n_jobs, return_as=results_as())(
         delayed(_read_one)(read, source, skip_unreadable) for source in sources
     )
-    data, target, names, left_out = [], [], [], dict(skipped)
+    data, target, names, groups, left_out = [], [], [], [], dict(skipped)
     with tqdm(readings, "Reading", len(sources), leave=False, disable=not verbose) as progress:
         for reading, label in zip(progress, labels, strict=True):
             data += list(reading.samples.values())
             names += list(reading.samples)
+            groups += [reading.groups.get(name, name) for name in reading.samples]
             target += [label] * len(reading.samples)
             left_out |= reading.skipped
     if not data:
         raise ValueError(f"Nothing is left to use. {summarize(left_out)}")
     if left_out:
         warnings.warn(summarize(left_out), SkippedDataWarning, stacklevel=3)
-    return Bunch(data=data, target=np.array(target), names=np.array(names), skipped=left_out)
+    listed = {"target": np.array(target), "names": np.array(names), "groups": np.array(groups)}
+    return Bunch(data=data, **listed, skipped=left_out)
 
 
 def summarize(skipped: Mapping[str, str]) -> str:

@@ -1,28 +1,37 @@
-"""Load walks or faces from whatever files and folders a user names."""
+"""Load walks, faces or sequences from whatever files and folders a user names."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from scipy import ndimage
 from sklearn.utils import Bunch
 
 from skseqbio._errors import LayoutError, UnreadableFileError
 from skseqbio.datasets._arrays import ARRAY_SUFFIXES
-from skseqbio.datasets._folders import Source, matching
-from skseqbio.datasets._images import one_channel, read_photo
+from skseqbio.datasets._folders import Source, files_by_folder, matching
+from skseqbio.datasets._images import one_channel, read_photo, select_images
 from skseqbio.datasets._layout import LabelRule, Layout, check_not_empty, label_of, labelled
 from skseqbio.datasets._reading import Reading, read_all
 from skseqbio.datasets.face_files import find_faces, read_face
+from skseqbio.datasets.sequence_files import (
+    SEQUENCE_LAYOUT,
+    TABLE_SUFFIXES,
+    find_sequences,
+    read_sequence,
+    with_matched_columns,
+)
 from skseqbio.datasets.silhouette_files import find_walks, read_walk
 from skseqbio.datasets.videos import find_videos, read_video
-from skseqbio.gait.masks import as_masks
 from skseqbio.video import VIDEO_SUFFIXES
 
 _LAYOUTS = {
     "gait": Layout("walks", "person/walk/frame.png, person/walk.npy or person/clip.mp4", True),
     "face": Layout("images", "person/image.png", True),
+    "sequence": SEQUENCE_LAYOUT,
 }
 _LARGEST_FACE = 512
 _IMAGES_INSPECTED = 9
@@ -35,16 +44,17 @@ def load_any(
     *,
     label: str | None = None,
     label_rule: LabelRule | None = None,
+    columns: Sequence[str] | None = None,
     limit: int | None = None,
     skip_unreadable: bool = False,
     n_jobs: int | None = None,
     verbose: bool = False,
 ) -> Bunch:
-    """Load walks (``kind="gait"``), from silhouettes and videos alike, or faces (``"face"``).
+    """Load samples of the kind "gait", from silhouettes and videos alike, "face" or "sequence".
 
-    Every sample gets ``label`` if there is one. Else labels come from ``label_rule`` or from person
-    folders, as in the other loaders. With several paths, each name begins with its path. Only
-    the first ``limit`` walks, videos or images are read.
+    Every sample gets ``label`` if there is one; "" is for probes, of anybody. Else labels come
+    from ``label_rule`` or from person folders, as in the other loaders. With several paths, each
+    name begins with its path. Only the first ``limit`` files or walks are read.
     """
     sources: dict[Path, Source] = {}
     labels: dict[Path, str] = {}
@@ -57,8 +67,14 @@ def load_any(
             key = source.path.absolute()  # A file that is named twice is read once.
             sources[key] = replace(source, name=(prefix / source.name).as_posix())
             labels[key] = person
-    return read_all(
-        partial(_read, kind=kind, skip_unreadable=skip_unreadable, verbose=verbose and not n_jobs),
+    loaded = read_all(
+        partial(
+            _read,
+            kind=kind,
+            skip_unreadable=skip_unreadable,
+            of_one_person=label != "",
+            verbose=verbose and not n_jobs,
+        ),
         list(sources.values())[:limit],
         list(labels.values())[:limit],
         skipped,
@@ -66,16 +82,26 @@ def load_any(
         n_jobs=n_jobs,
         verbose=verbose,
     )
+    return with_matched_columns(loaded, columns) if kind == "sequence" else loaded
 
 
 def guess_kind(path: Path) -> str | None:
-    """Whether a path holds "gait" (videos, arrays, two-tone images) or "face"; None if unclear."""
-    sources = _find_gait(path) if path.is_dir() else [Source(path.name, path)]
-    if any(_is_walk_file(source.path) and not source.frames for source in sources):
-        return "gait"
-    files = [file for source in sources for file in source.frames or [source.path]]
-    verdicts = [_kind_of_image(file) for file in files[:: len(files) // _IMAGES_INSPECTED + 1]]
-    return max(("face", "gait"), key=verdicts.count) if any(verdicts) else None
+    """The kind of sample that most files under a path are, or None if there is none."""
+    files = [f for _, own in files_by_folder(path) for f in own] if path.is_dir() else [path]
+    tables = [source.path for source in find_sequences(path)] if path.is_dir() else files
+    arrays = {file for file in files if file.suffix.lower() == ".npy"}
+    holds_frames = bool(arrays) and _holds_frames(min(arrays))
+    tables = [f for f in tables if f.suffix.lower() in TABLE_SUFFIXES and f not in arrays]
+    walks = [file for file in files if _is_walk_file(file) and file not in arrays]
+    others = set(files).difference(tables, walks, arrays)
+    images = select_images(sorted(others))
+    verdicts = [_kind_of_image(file) for file in images[:: len(images) // _IMAGES_INSPECTED + 1]]
+    # A tie goes to the first: a picture beside each video is its thumbnail, and a table its log.
+    votes = {"gait": len(walks), "face": 0, "sequence": len(tables)}
+    votes["gait" if holds_frames else "sequence"] += len(arrays)
+    if any(verdicts):
+        votes[max(("face", "gait"), key=verdicts.count)] += len(images)
+    return max(votes, key=votes.__getitem__) if any(votes.values()) else None
 
 
 def _select(
@@ -87,9 +113,9 @@ def _select(
         if label is None:
             if rule is None:
                 raise LayoutError(f"{path} is a file, so no folder tells whose it is.")
-            label = label_of(path, rule)
+            label = label_of(path.name, rule)
         return [Source(path.as_posix(), path)], [label], {}
-    found = _find_gait(path) if kind == "gait" else find_faces(path)
+    found = {"gait": _find_gait, "face": find_faces, "sequence": find_sequences}[kind](path)
     if label is None:
         return labelled(found, path, pattern, _LAYOUTS[kind], rule)
     check_not_empty(found, path, _LAYOUTS[kind])
@@ -108,21 +134,34 @@ def _is_walk_file(file: Path) -> bool:
     return file.suffix.lower() in VIDEO_SUFFIXES | ARRAY_SUFFIXES
 
 
-def _read(source: Source, kind: str, skip_unreadable: bool, verbose: bool) -> Reading:
+def _read(source: Source, kind: str, skip_unreadable: bool, **for_videos: Any) -> Reading:
+    if kind == "sequence":
+        return read_sequence(source)
     if kind == "face":
         return read_face(source, _LARGEST_FACE)
     if not source.frames and source.path.suffix.lower() in VIDEO_SUFFIXES:
-        return read_video(source, verbose=verbose)
+        return read_video(source, **for_videos)
     return read_walk(source, skip_unreadable)
+
+
+def _holds_frames(array: Path) -> bool:
+    try:
+        return np.lib.format.open_memmap(array, mode="r").ndim > 2
+    except (OSError, ValueError):
+        return True  # Reading it as a walk will say what is wrong.
 
 
 def _kind_of_image(file: Path) -> str | None:
     try:
-        image = read_photo(file)
-        # A face cut out of its background has a mask for its alpha, so colour is judged alone.
-        colour = image if image.ndim == 2 else image[..., : 3 if image.shape[2] > 2 else 1]
-        return "gait" if as_masks(one_channel(colour)[np.newaxis], str(file)).any() else None
+        image = read_photo(file, _LARGEST_FACE)
     except UnreadableFileError:
         return None
-    except ValueError:
-        return "face"
+    # A face cut out of its background has a mask for its alpha, so colour is judged alone.
+    tones = one_channel(image if image.ndim == 2 else image[..., : 3 if image.shape[2] > 2 else 1])
+    if not np.ptp(tones):
+        return None
+    # In a mask, all but the rim of the person has one of two tones.
+    tones = (tones - tones.min()) / np.ptp(tones)
+    inside = ndimage.binary_erosion(abs(tones - np.median(tones)) > 0.15, iterations=2)
+    is_flat = not inside.any() or np.ptp(np.quantile(tones[inside], [0.15, 0.85])) < 0.12
+    return "gait" if is_flat and np.mean((tones > 0.15) & (tones < 0.85)) < 0.3 else "face"

@@ -5,6 +5,7 @@ from collections import defaultdict
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from skseqbio._samples import as_samples
 
@@ -38,3 +39,11 @@ def find_duplicates(X: Any) -> list[list[int]]:
         content = np.packbits(array) if array.dtype == bool else array
         groups[array.shape, array.dtype, hashlib.sha256(content.tobytes()).digest()].append(index)
     return [indices for indices in groups.values() if len(indices) > 1]
+
+
+def joined_groups(groups: Any, duplicates: list[list[int]]) -> NDArray[Any]:
+    """The samples' groups, of which those that hold copies of one sample are made one."""
+    joined = np.array(groups)
+    for copies in duplicates:
+        joined[np.isin(joined, joined[copies])] = joined[copies[0]]
+    return joined

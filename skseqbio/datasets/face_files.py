@@ -7,9 +7,10 @@ from pathlib import Path
 from sklearn.utils import Bunch
 
 from skseqbio.datasets._folders import Source, existing_folder, files_by_folder, source_at
-from skseqbio.datasets._images import read_photo, select_images
+from skseqbio.datasets._images import UNREAD_SUFFIXES, read_photo, select_images
 from skseqbio.datasets._layout import LabelRule, Layout, labelled
 from skseqbio.datasets._reading import Reading, read_all
+from skseqbio.video import VIDEO_SUFFIXES
 
 _LAYOUT = Layout("images", "person/image.png", takes_label_rule=True)
 
@@ -54,7 +55,8 @@ def load_faces(
     Bunch
         ``data``, a list of arrays of shape (height, width) or (height, width, channels);
         ``target``, the labels as text; ``names``, relative paths such as ``s1/1.pgm``, in natural
-        order; and ``skipped``, a dict from the name of anything left out to the reason.
+        order; ``groups``, equal for samples of one recording; and ``skipped``, a dict from the
+        name of anything left out to the reason.
     """
     if max_size is not None and max_size < 1:
         raise ValueError(f"max_size must be at least 1 pixel, but is {max_size}.")
@@ -69,10 +71,21 @@ def load_faces(
 
 
 def find_faces(root: Path) -> list[Source]:
-    """Every image from ``root`` down."""
-    return [source_at(f, root) for _, files in files_by_folder(root) for f in select_images(files)]
+    """Every image from ``root`` down, and the videos and raw photographs among them."""
+    found = []
+    for _, files in files_by_folder(root):
+        unread = [file for file in files if _is_unread(file)]
+        found += select_images([file for file in files if not _is_unread(file)]) + unread
+    return [source_at(file, root) for file in found]
 
 
 def read_face(source: Source, max_size: int | None) -> Reading:
     """Decode one face."""
+    if _is_unread(source.path):
+        is_video = source.path.suffix.lower() in VIDEO_SUFFIXES
+        return Reading(skipped={source.name: "a video" if is_video else "export it as JPEG or PNG"})
     return Reading({source.name: read_photo(source.path, max_size)})
+
+
+def _is_unread(file: Path) -> bool:
+    return file.suffix.lower() in UNREAD_SUFFIXES or file.suffix.lower() in VIDEO_SUFFIXES

@@ -27,6 +27,10 @@ class PackedWalk:
     ----------
     shape : tuple of int
         ``(n_frames, height, width)``.
+    video : str or None
+        The file, if the walk is from a video.
+    walker : int
+        Which of that video's people walks, from 1. They are told apart by time, clothes and shape.
 
     Examples
     --------
@@ -37,6 +41,8 @@ class PackedWalk:
 
     dtype = np.dtype(bool)
     ndim = 3
+    video: str | None = None
+    walker = 1
     _track: tuple[bytes, tuple[Any, ...]] | None = None
 
     def __init__(self, masks: Iterable[NDArray[np.bool_]]) -> None:

@@ -53,9 +53,7 @@ def load_silhouettes(
     Returns
     -------
     Bunch
-        ``data``, a list of `PackedWalk`; ``target``, each walk's first folder as text; ``names``,
-        relative paths such as ``fyc/00_1``, in natural order; and ``skipped``, a dict from the
-        name of anything left out to the reason.
+        As from `load_faces`. Each sample is a `PackedWalk`, with a name such as ``fyc/00_1``.
     """
     root = existing_folder(path, _LAYOUT.expected)
     return read_all(

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from sklearn.utils import Bunch
 
 from skseqbio._errors import NoWalkerError
@@ -12,6 +13,7 @@ from skseqbio.datasets._folders import Source, existing_folder, files_by_folder,
 from skseqbio.datasets._layout import LabelRule, Layout, labelled
 from skseqbio.datasets._reading import Reading, read_all
 from skseqbio.datasets.packed_walk import PackedWalk
+from skseqbio.datasets.recordings import Crossing, main_walker, number_walkers
 from skseqbio.video import VIDEO_SUFFIXES, Segmenter, require_video_extra
 
 _RESOLUTION = 288
@@ -81,18 +83,30 @@ def survey_video(
     from skseqbio.video.frames import read_frames
     from skseqbio.video.survey import Survey
 
-    def read(turns: int) -> tuple[Survey, list[PackedWalk]]:
+    def read(turns: int) -> tuple[Survey, list[tuple[Crossing, PackedWalk]]]:
         survey = Survey(segmenter)
         found = [
-            (path.times[0], PackedWalk(figure.paste(survey.shape) for figure in path.figures))
+            (_crossing(path), PackedWalk(figure.paste(survey.shape) for figure in path.figures))
             for path in survey.walks(read_frames(file, resolution, turns, verbose))
         ]
-        found.sort(key=lambda pair: pair[0])
-        return survey, [walk for _, walk in found if walk.find_track()]
+        found.sort(key=lambda pair: pair[0].first_frame)
+        return survey, [pair for pair in found if pair[1].find_track()]
 
-    survey, walks = read(0)
-    turns = survey.turns_to_upright()
-    return read(turns) if turns else (survey, walks)
+    survey, found = read(0)
+    if turns := survey.turns_to_upright():
+        survey, found = read(turns)
+    if not found:
+        return survey, []
+    crossings, walks = zip(*found, strict=True)
+    for walk, walker in zip(walks, number_walkers(crossings, walks), strict=True):
+        walk.video, walk.walker = str(file.absolute()), walker
+    return survey, list(walks)
+
+
+def _crossing(path: Any) -> Crossing:
+    goes_right = path.figures[-1].axis > path.figures[0].axis
+    clothes = np.median([figure.tones for figure in path.figures], axis=0)
+    return Crossing(path.times[0], path.times[-1], goes_right, clothes)
 
 
 def load_videos(
@@ -108,7 +122,8 @@ def load_videos(
 ) -> Bunch:
     """Extract the walks of every video in a folder that has one subfolder for each person.
 
-    Videos in which nobody walks are left out, with one `SkippedDataWarning` for all of them.
+    A video belongs to the person who crosses most often. Passers-by are left out, as are videos of
+    nobody or of two people equally, with one `SkippedDataWarning` for all.
 
     Parameters
     ----------
@@ -132,8 +147,8 @@ def load_videos(
     Returns
     -------
     Bunch
-        ``data``, ``target``, ``names`` and ``skipped``, as from `load_silhouettes`. The second
-        crossing in ``ann/hall.mp4`` is named ``ann/hall.mp4#2``.
+        As from `load_silhouettes`. The second crossing in ``ann/hall.mp4`` is named
+        ``ann/hall.mp4#2``, and its entry in ``groups`` is ``ann/hall.mp4``.
     """
     root = existing_folder(path, _LAYOUT.expected)
     return read_all(
@@ -153,10 +168,20 @@ def find_videos(root: Path) -> list[Source]:
     return [source_at(file, root) for file in files if file.suffix.lower() in VIDEO_SUFFIXES]
 
 
-def read_video(source: Source, **options: Any) -> Reading:
-    """The walks of one video, unless nobody is in it."""
+def read_video(source: Source, *, of_one_person: bool = True, **options: Any) -> Reading:
+    """The walks of one video's main walker, or else of everyone in it."""
     try:
         walks = extract_walks(source.path, **options)
     except NoWalkerError as error:
         return Reading(skipped={source.name: f"nobody walks: {error.reason}"})
-    return Reading({f"{source.name}#{n}": walk for n, walk in enumerate(walks, start=1)})
+    named = {f"{source.name}#{n}": walk for n, walk in enumerate(walks, start=1)}
+    walkers = [walk.walker for walk in walks]
+    if max(walkers) > 1 and not of_one_person:
+        groups = {name: f"{source.name}, walker {walk.walker}" for name, walk in named.items()}
+        return Reading(named, groups=groups)
+    if (main := main_walker(walkers)) is None:
+        reason = f"it is unclear which of its {max(walkers)} walkers is meant; cut it to one"
+        return Reading(skipped={source.name: reason})
+    own = {name: walk for name, walk in named.items() if walk.walker == main}
+    others = {name: "a passer-by" for name in named if name not in own}
+    return Reading(own, others, dict.fromkeys(own, source.name))

@@ -3,7 +3,8 @@
 from skseqbio.evaluation.comparison import Comparison, compare_estimators
 from skseqbio.evaluation.displays import CMSDisplay, ScoreDistributionDisplay
 from skseqbio.evaluation.evidence_plot import plot_evidence
-from skseqbio.evaluation.folds import out_of_fold_scores
+from skseqbio.evaluation.field import FieldReport, evaluate_gallery
+from skseqbio.evaluation.folds import deal_folds, out_of_fold_scores
 from skseqbio.evaluation.leave_one_out import leave_one_out_scores
 from skseqbio.evaluation.mcnemar import mcnemar_test
 from skseqbio.evaluation.metrics import (
@@ -20,11 +21,14 @@ from skseqbio.evaluation.sample_plots import plot_fdei, plot_frieze, plot_scanpa
 __all__ = [
     "CMSDisplay",
     "Comparison",
+    "FieldReport",
     "ScoreDistributionDisplay",
     "choose_n_states",
     "cms_curve",
     "compare_estimators",
+    "deal_folds",
     "equal_error_rate",
+    "evaluate_gallery",
     "genuine_and_impostor",
     "leave_one_out_scores",
     "mcnemar_test",

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import stats
 from tqdm.auto import tqdm
 
 from skseqbio._stateless import apply_stateless, split_stateless
+from skseqbio._tables import aligned
 from skseqbio.evaluation.folds import labels_and_folds, score_folds
+from skseqbio.evaluation.intervals import wilson
 from skseqbio.evaluation.mcnemar import McNemarResult, mcnemar_test
 
 
@@ -59,7 +60,7 @@ class Comparison:
         for (a, b), (table, z, _, p_value) in self.mcnemar.items():
             counts = [str(table[0, 1]), str(table[1, 0])]
             pairs.append([f"{a} against {b}", *counts, f"{z:.2f}", f"{p_value:.3g}"])
-        return "\n\n".join(_align(table) for table in (rows, pairs) if len(table) > 1)
+        return "\n\n".join("\n".join(aligned(table)) for table in (rows, pairs) if len(table) > 1)
 
 
 def compare_estimators(
@@ -110,10 +111,12 @@ def compare_estimators(
         scores[name] = score_folds(parts[name][1], features, labels, folds, n_jobs, title)[probes]
 
     predictions = {name: classes[matrix.argmax(axis=1)] for name, matrix in scores.items()}
-    n_right = {name: int((answers == y_true).sum()) for name, answers in predictions.items()}
+    accuracy = {name: float(np.mean(answers == y_true)) for name, answers in predictions.items()}
     return Comparison(
-        accuracy={name: n / len(probes) for name, n in n_right.items()},
-        interval={name: _wilson(n, len(probes), confidence_level) for name, n in n_right.items()},
+        accuracy=accuracy,
+        interval={
+            name: wilson(share, len(probes), confidence_level) for name, share in accuracy.items()
+        },
         mcnemar={
             (a, b): mcnemar_test(y_true, predictions[a], predictions[b])
             for a, b in combinations(parts, 2)
@@ -151,15 +154,3 @@ def _same(a: Any, b: Any) -> bool:
     if isinstance(a, list | tuple):
         return len(a) == len(b) and all(map(_same, a, b))
     return a is b or np.array_equal(a, b)
-
-
-def _wilson(n_right: int, n_probes: int, confidence_level: float) -> tuple[float, float]:
-    low, high = stats.binomtest(n_right, n_probes).proportion_ci(confidence_level, method="wilson")
-    return float(low), float(high)
-
-
-def _align(rows: list[list[str]]) -> str:
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return "\n".join(
-        "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in rows
-    )

@@ -1,5 +1,8 @@
 """Any classifier's score matrix under cross-validation."""
 
+from collections import Counter
+from collections.abc import Iterable
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -12,6 +15,7 @@ from tqdm.auto import tqdm
 
 from skseqbio._samples import as_samples, check_one_label_each
 from skseqbio._stateless import apply_stateless, split_stateless
+from skseqbio.hmm.workers import results_as
 
 Folds = list[tuple[NDArray[np.intp], NDArray[np.intp]]]
 
@@ -84,12 +88,44 @@ def labels_and_folds(
     return labels, folds
 
 
+def deal_folds(y: Iterable[Any], n_folds: int = 5, groups: Any = None) -> NDArray[np.intp]:
+    """Deal each person's samples out to the folds in turn, for scikit-learn's `PredefinedSplit`.
+
+    Parameters
+    ----------
+    y : array-like of shape (n_samples,)
+    n_folds : int, default=5
+        At most. With four samples each, there are four.
+    groups : array-like of shape (n_samples,), optional
+        Samples of one group, such as a loader's ``groups``, share a fold.
+
+    Returns
+    -------
+    ndarray of shape (n_samples,)
+        Each sample's fold.
+
+    Examples
+    --------
+    >>> deal_folds(["ann", "ann", "ann", "bob", "bob"], groups=[1, 1, 2, 3, 4]).tolist()
+    [0, 0, 1, 0, 1]
+    """
+    dealt: Counter[Any] = Counter()
+    fold_of: dict[Any, int] = {}
+    folds = []
+    for label, group in zip(y, count() if groups is None else groups, strict=False):
+        if group not in fold_of:
+            fold_of[group] = dealt[label] % n_folds
+            dealt[label] += 1
+        folds.append(fold_of[group])
+    return np.array(folds, dtype=np.intp)
+
+
 def score_folds(
     learner: Any, X: Any, y: NDArray[Any], folds: Folds, n_jobs: int | None, title: str | None
 ) -> NDArray[np.float64]:
     """Fit and score each fold, under a progress bar if there is a title for it."""
     classes = np.unique(y)
-    results = Parallel(n_jobs=n_jobs, return_as="generator")(
+    results = Parallel(n_jobs=n_jobs, return_as=results_as())(
         delayed(held_out_scores)(learner, take(X, train), y[train], take(X, test), classes)
         for train, test in folds
     )

@@ -4,6 +4,7 @@ Two rules hold in all of them: a tie with another class counts against the probe
 equal to a threshold is accepted.
 """
 
+import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -125,6 +126,12 @@ def equal_error_rate(genuine: ArrayLike, impostor: ArrayLike) -> EqualErrorRate:
     gap = false_accepts * len(true) - false_rejects * len(false)
     refuse_all_gap = -len(true) * len(false)
     rate = np.interp(0, np.r_[refuse_all_gap, gap], np.r_[0, false_accepts / len(false)])
+    if rate > 0.5 and np.median(true) < np.median(false):
+        message = (
+            "Most genuine scores lie below the impostors', but higher must mean more alike. "
+            "If these are distances, negate them."
+        )
+        warnings.warn(message, stacklevel=2)
     return EqualErrorRate(float(rate), float(thresholds[np.abs(gap).argmin()]))
 
 

@@ -6,7 +6,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
-from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags, check_scalar, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
@@ -17,9 +16,10 @@ from skseqbio._samples import (
     check_one_label_each,
     merge_streams,
     sample_name,
+    without_padding,
 )
-
-Floats = NDArray[np.floating[Any]]
+from skseqbio._stateless import SampleTransformer
+from skseqbio._types import Floats
 
 #: In rows: how far a stream's top and bottom may slip. A tuned weight, far above a real slip.
 _SLIPS = (4.0, 6.0)
@@ -27,7 +27,7 @@ _SLIPS = (4.0, 6.0)
 _ROUNDING = 1e-12
 
 
-class WalkWhitener(TransformerMixin, BaseEstimator):
+class WalkWhitener(SampleTransformer):
     """Turn each frame's features into a direction in which people differ more than their walks do.
 
     Each stream is treated alone, in three steps.
@@ -153,6 +153,7 @@ class WalkWhitener(TransformerMixin, BaseEstimator):
 
 
 def _complete(streams: Streams) -> Streams:
+    streams = without_padding(streams)
     for name, walks in streams.items():
         for index, walk in enumerate(walks):
             if np.isnan(walk).any():

@@ -5,13 +5,13 @@ No fitted attribute and no module path is kept, so a description outlives change
 
 import importlib
 import inspect
-from functools import cache
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
-_OUR_PACKAGES = ("classifiers", "compose", "face", "gait")
+import skseqbio
+
 # No parameter of these names a file or code to load, Pipeline's memory apart.
 _SCIKIT_LEARN = {
     "decomposition": ("PCA", "FastICA", "KernelPCA", "TruncatedSVD"),
@@ -41,20 +41,22 @@ _NOT_STORED = {"memory", "n_jobs", "verbose"}
 _SEED = 0
 
 
-@cache
-def trusted_classes() -> dict[str, type]:
-    """The only classes that a gallery saves or builds, by the names that its file uses."""
-    classes = {}
-    for package in _OUR_PACKAGES:
-        module = importlib.import_module(f"skseqbio.{package}")
-        for name in getattr(module, "__all__", ()):
-            member = getattr(module, name)
-            if isinstance(member, type) and issubclass(member, BaseEstimator):
-                classes[f"skseqbio.{name}"] = member
+def trusted_class(name: str) -> type | None:
+    """The class of this name in a file, if it is one of the few that a gallery saves or builds."""
+    library, _, short = name.partition(".")
+    if library == "skseqbio":
+        found = getattr(skseqbio, short) if short in skseqbio.__all__ else None
+        return found if isinstance(found, type) and issubclass(found, BaseEstimator) else None
     for package, names in _SCIKIT_LEARN.items():
-        module = importlib.import_module(f"sklearn.{package}")
-        classes |= {f"sklearn.{name}": getattr(module, name) for name in names}
-    return classes
+        if library == "sklearn" and short in names:
+            return getattr(importlib.import_module(f"sklearn.{package}"), short)
+    return None
+
+
+def trusted_name(kind: type) -> str | None:
+    """Undo `trusted_class`."""
+    name = f"{kind.__module__.partition('.')[0]}.{kind.__name__}"
+    return name if trusted_class(name) is kind else None
 
 
 def describe(value: Any, where: str = "pipeline") -> Any:
@@ -71,9 +73,8 @@ def describe(value: Any, where: str = "pipeline") -> Any:
         return {"dict": describe([list(pair) for pair in value.items()], where)}
     if isinstance(value, np.ndarray) and value.dtype.kind in "biufU":
         return {"array": value.tolist()}
-    for name, trusted in trusted_classes().items():
-        if type(value) is trusted:
-            return {"class": name, "parameters": _describe_parameters(name, value)}
+    if name := trusted_name(type(value)):
+        return {"class": name, "parameters": _describe_parameters(name, value)}
     raise ValueError(
         f"A gallery could not save the {type(value).__name__} in {where}. It saves the estimators "
         "of skseqbio and common ones of scikit-learn, with plain data as parameters. Apply any "
@@ -114,12 +115,12 @@ def _describe_parameters(name: str, estimator: Any) -> dict[str, Any]:
 
 
 def _build_estimator(name: str, parameters: dict[str, Any], n_jobs: int | None) -> Any:
-    if name not in trusted_classes():
+    if (kind := trusted_class(name)) is None:
         raise ValueError(f"it names the class {name!r}, which is not trusted")
-    accepted = inspect.signature(trusted_classes()[name]).parameters.keys()
+    accepted = inspect.signature(kind).parameters.keys()
     if unknown := parameters.keys() - (accepted - _NOT_STORED):
         raise ValueError(f"it gives {name} the parameters {sorted(unknown)}, which are not trusted")
     arguments = {key: build(value, n_jobs) for key, value in parameters.items()}
     if name.startswith("skseqbio.") and "n_jobs" in accepted:
         arguments["n_jobs"] = n_jobs
-    return trusted_classes()[name](**arguments)
+    return kind(**arguments)

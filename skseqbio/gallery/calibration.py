@@ -1,57 +1,62 @@
-"""The threshold that refuses strangers, set on enrolled people who stand in for them."""
+"""The threshold that keeps a false accept rate."""
 
-import math
-from collections import defaultdict
-from typing import Any
+from math import ceil
+from typing import NamedTuple
 
 import numpy as np
-from tqdm.auto import tqdm
+from scipy.special import stdtrit
 
-from skseqbio.gallery.entries import Entry, Label, as_input, sorted_labels
-from skseqbio.gallery.matcher import Floats, Matcher
+from skseqbio._types import Floats
+from skseqbio.gallery.people import FEWEST_PEOPLE
+from skseqbio.gallery.trials import Trials
 
-MIN_PEOPLE = 5
-_N_FOLDS = 5
-
-
-def samples_needed(false_accept_rate: float) -> int:
-    """The fewest samples among which a rate this low could show."""
-    return math.ceil(round(1 / false_accept_rate, 9)) - 1
-
-
-def impostor_scores(learner: Any, entries: list[Entry], verbose: bool) -> Floats:
-    """Each sample's best score in a gallery that was fitted without its person."""
-    fold_of = {label: number % _N_FOLDS for number, label in enumerate(sorted_labels(entries))}
-    folds = np.array([fold_of[entry.label] for entry in entries])
-    best = np.empty(len(entries))
-    for fold in tqdm(range(_N_FOLDS), "Calibrating", unit="fold", leave=False, disable=not verbose):
-        matcher = Matcher(learner, [entries[i] for i in np.flatnonzero(folds != fold)])
-        strangers = as_input([entries[i].parts for i in np.flatnonzero(folds == fold)])
-        best[folds == fold] = matcher.scores(strangers).max(axis=1)
-    # A probe that is impossible for everyone leads nobody.
-    return np.maximum(best, 0)
+MOST_PEOPLE_TESTED = 1000
+#: How many strangers, of as many as the gallery knows people, the rate must let pass. Below one,
+#: the threshold is extrapolated; below this, that was not measured to hold.
+_FEWEST_EXPECTED = 0.25
+#: With this many, the enrolled people's own scores show the rate, and nothing is extrapolated.
+_AMPLY_EXPECTED = 2
+#: A score is refused under this share of the usual genuine one, and more where people are few.
+#: A higher share refuses more forgers, and more of one's own people on another day.
+_GENUINE_SHARE, _GENUINE_SHARE_IF_FEW = 0.4, 0.5
+_FREEDOM_EACH = 5
 
 
-def threshold_for(impostors: Floats, labels: list[Label], false_accept_rate: float) -> float:
-    """The lowest score to accept, so that a new stranger passes at most at this rate on average.
+class Closest(NamedTuple):
+    """The best scores against someone else, of enrolled people whom the model has not seen."""
 
-    One person's samples succeed or fail together, so the evidence is counted in people. The n
-    impostors and a new stranger share a budget of ``rate * (n + 1)`` people, and the stranger may
-    take a whole one.
+    scores: Floats
+    n_people: int
+
+
+def people_needed(false_accept_rate: float) -> int:
+    """The fewest people from whom this rate can be kept."""
+    return max(FEWEST_PEOPLE, ceil(round(_FEWEST_EXPECTED / false_accept_rate, 9)))
+
+
+def threshold_for(trials: Trials, closest: Closest, n_enrolled: int, rate: float) -> float:
+    """The lowest score to accept, so that a stranger matches nobody, but for this rate.
+
+    The rate is a ceiling, so this is the highest of the bars that the evidence sets.
     """
-    by_person = defaultdict(list)
-    for label, score in zip(labels, impostors, strict=True):
-        by_person[label].append(score)
-    budget = round(false_accept_rate * (len(by_person) + 1), 9)
-    if budget >= 1:
-        order = np.argsort(-impostors)
-        spent = np.cumsum([1 / len(by_person[labels[i]]) for i in order])
-        n_accepted = np.searchsorted(spent[:-1], budget - 1 + 1e-9)
-        highest_refused = impostors[order[n_accepted]]
+    bars = []
+    if trials.genuine is not None:
+        bars.append((_GENUINE_SHARE + _GENUINE_SHARE_IF_FEW / trials.n_people) * trials.genuine)
+    # One person's samples pass or fail together, and the next stranger may beat them all.
+    if (spare := rate - 1 / (closest.n_people + 1)) > 0:
+        bars.append(float(np.quantile(closest.scores, 1 - spare, method="higher")))
+    if rate * closest.n_people < _AMPLY_EXPECTED:
+        each = rate * min(trials.n_rivals / n_enrolled, 1)
+        bars.append(trials.tail[min(int(each * trials.n_scores), len(trials.tail) - 1)])
+        bars.append(_extrapolated(trials, each))
+    return float(np.nextafter(max(bars), np.inf))
+
+
+def _extrapolated(trials: Trials, share: float) -> float:
+    """The score that this share of comparisons pass, by Student's t: few people say little."""
+    n_people = trials.n_people
+    if trials.genuine is None:  # No second bar backs this one, so it is the strict textbook one.
+        deviations = np.sqrt(1 + 1 / n_people) * -stdtrit(n_people - 1, share)
     else:
-        # With so few people, even the best impostor is beaten too often. Go beyond them, along an
-        # exponential tail fitted to the upper half of each person's best score.
-        peaks = np.sort([max(scores) for scores in by_person.values()])[::-1]
-        half = len(peaks) // 2
-        highest_refused = peaks[0] - (peaks[:half].mean() - peaks[half]) * math.log(budget)
-    return float(np.nextafter(highest_refused, np.inf))
+        deviations = -stdtrit(_FREEDOM_EACH * n_people, share)
+    return trials.mean + trials.deviation * deviations

@@ -1,118 +1,122 @@
-"""Enrolled samples, and how two diverged lists of them are merged."""
+"""One stored sample, as it left the pipeline's stateless steps."""
 
-import hashlib
-import math
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from collections.abc import Iterable
+from math import prod
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from xxhash import xxh3_128
 
-from skseqbio._samples import (
-    ONLY_STREAM,
-    as_samples,
-    as_streams,
-    as_walks,
-    split_streams,
-)
+from skseqbio._samples import ONLY_STREAM, as_samples, as_streams, as_text, as_walks, split_streams
+from skseqbio.gallery.errors import GalleryFileError
+from skseqbio.gallery.names import Label
 
-Label = str | int | float
 #: A sample's arrays by stream name; a plain sample has the one stream ``ONLY_STREAM``.
 Parts = dict[str, NDArray[Any]]
-#: Label, digest of the content, and how many equal entries came before.
-Key = tuple[Label, bytes, int]
+#: Each stream's dtype and shape.
+Layout = dict[str, tuple[str, list[int]]]
 
 
-@dataclass(frozen=True, eq=False)
-class Entry:
-    """One enrolled sample, as it left the stateless steps."""
+class Entry(NamedTuple):
+    """A sample as bytes, which may still lie on disk."""
 
     label: Label
-    parts: Parts
+    layout: Layout
+    content: NDArray[np.uint8]
+    digest: str  #: Equal for equal samples.
 
-    @cached_property
-    def digest(self) -> bytes:
-        """Equal for equal samples."""
-        digest = hashlib.sha256()
-        for name, part in self.parts.items():
-            digest.update(ascii((name, part.dtype.name, part.shape)).encode() + part.tobytes())
-        return digest.digest()
+    @classmethod
+    def of(cls, label: Label, parts: Parts) -> "Entry":
+        """Pack a sample."""
+        layout = {name: (part.dtype.str, list(part.shape)) for name, part in parts.items()}
+        content = np.concatenate([part.reshape(-1).view(np.uint8) for part in parts.values()])
+        return cls(label, layout, content, _digest(layout, content))
 
+    def check(self) -> None:
+        """Raise `GalleryFileError` if the bytes are not those that were enrolled."""
+        if _digest(self.layout, self.content) != self.digest:
+            raise GalleryFileError(f"A stored sample of {self.label!r} is damaged.")
 
-def as_label(label: Any) -> Label:
-    """A label as plain text or a plain number."""
-    label = label.item() if isinstance(label, np.generic) else label
-    if not isinstance(label, Label) or (isinstance(label, float) and not math.isfinite(label)):
-        raise ValueError(f"A label must be text or a finite number, but one is {label!r}.")
-    return label
-
-
-def as_labels(y: Any, n_samples: int) -> list[Label]:
-    """One label for each sample; a single label stands for all."""
-    labels = np.asarray(y, dtype=object)
-    if labels.shape not in ((), (n_samples,)):
-        raise ValueError(
-            f"X holds {n_samples} samples, but the labels have shape {labels.shape}. "
-            "Give one label for each sample, or one for all. For a single sample, pass [sample]."
-        )
-    return [as_label(label) for label in np.broadcast_to(labels, n_samples)]
+    def parts(self) -> Parts:
+        """A copy of the sample's arrays."""
+        self.check()
+        parts, start = {}, 0
+        for name, (dtype, shape) in self.layout.items():
+            parts[name] = (
+                np.frombuffer(self.content, dtype, prod(shape), start).reshape(shape).copy()
+            )
+            start += parts[name].nbytes
+        return parts
 
 
-def sorted_labels(entries: Iterable[Entry]) -> list[Label]:
-    """The distinct labels: numbers, then text."""
-    return sorted({entry.label for entry in entries}, key=lambda x: (isinstance(x, str), x))
-
-
-def as_parts(X: Any, like: Parts | None) -> list[Parts]:
-    """Checked copies of the samples, which must fit one model with each other and ``like``."""
-    samples = as_samples(X)
-    streams = split_streams(samples, like)
+def as_parts(X: Any, like: Layout | None) -> list[Parts]:
+    """The samples, checked to fit one model with each other and with ``like``."""
+    streams = split_streams(as_samples(X), like)
     if not all(isinstance(name, str) for name in streams):
         raise ValueError(f"Streams must be named by text, but X[0] has {list(streams)}.")
     for name, given in streams.items():
+        if as_text(given[0]) is not None:
+            streams[name] = [np.array(list(p) if isinstance(p, str) else p, str) for p in given]
+            continue
         # Frames are still images where a StreamUnion that learns comes next.
-        if np.ndim(given[0] if like is None else like[name]) == 3:
+        if (np.ndim(given[0]) if like is None else len(like[name][1])) == 3:
             checked = list(as_walks(given))
         else:
-            widths = None if like is None else {name: layout(like)[name]}
-            checked = as_streams([{name: part} for part in given], widths)[name]
-        streams[name] = list(map(_copy, given, checked))
+            width = None if like is None else {name: widths(like)[name]}
+            checked = as_streams([{name: part} for part in given], width, keep_float32=True)[name]
+        streams[name] = list(map(_as_given, given, checked))
     return [dict(zip(streams, parts, strict=True)) for parts in zip(*streams.values(), strict=True)]
 
 
-def as_input(samples: list[Parts]) -> list[Any]:
+def as_input(samples: Iterable[Parts]) -> list[Any]:
     """The samples as a pipeline's steps take them."""
     return [parts[ONLY_STREAM] if list(parts) == [ONLY_STREAM] else parts for parts in samples]
 
 
-def layout(parts: Parts) -> dict[str, int]:
+def samples_of(entries: Iterable[Entry]) -> list[Any]:
+    """The entries as a pipeline's steps take them."""
+    return as_input(entry.parts() for entry in entries)
+
+
+def widths(layout: Layout) -> dict[str, int]:
     """Each stream's number of features, which all samples of a gallery share."""
-    return {name: part.shape[1] if part.ndim == 2 else 1 for name, part in parts.items()}
+    return {name: shape[1] if len(shape) == 2 else 1 for name, (_, shape) in layout.items()}
 
 
-def by_key(entries: Iterable[Entry]) -> dict[Key, Entry]:
-    """The entries under keys that are the same in every process."""
-    seen: Counter[tuple[Label, bytes]] = Counter()
-    keyed = {}
+def turns(values: Iterable[Any]) -> list[int]:
+    """For each value, how many equal ones came before it."""
+    seen: Counter[Any] = Counter()
+    found = []
+    for value in values:
+        found.append(seen[value])
+        seen[value] += 1
+    return found
+
+
+def evenly(items: Any, most: int) -> list[Any]:
+    """At most so many items, evenly spaced."""
+    count = min(len(items), most)
+    return [items[number * len(items) // count] for number in range(count)]
+
+
+def by_person(entries: Iterable[Entry]) -> dict[Label, list[Entry]]:
+    """Each person's distinct samples."""
+    people: dict[Label, dict[str, Entry]] = {}
     for entry in entries:
-        keyed[entry.label, entry.digest, seen[entry.label, entry.digest]] = entry
-        seen[entry.label, entry.digest] += 1
-    return keyed
+        people.setdefault(entry.label, {})[entry.digest] = entry
+    return {label: list(own.values()) for label, own in people.items()}
 
 
-def merge(base: set[Key], ours: Mapping[Key, Entry], theirs: Mapping[Key, Entry]) -> list[Entry]:
-    """Apply to ``theirs`` the removals and enrolments that led from ``base`` to ``ours``."""
-    removed = {label for label, _, _ in base - ours.keys()}
-    kept = {key: entry for key, entry in theirs.items() if entry.label not in removed}
-    added = {key: entry for key, entry in ours.items() if key not in base or entry.label in removed}
-    return list((kept | added).values())
+def _digest(layout: Layout, content: NDArray[np.uint8]) -> str:
+    digest = xxh3_128(ascii([(name, *form) for name, form in layout.items()]).encode())
+    digest.update(content.data)
+    return digest.hexdigest()
 
 
-def _copy(given: Any, checked: NDArray[Any]) -> NDArray[Any]:
+def _as_given(given: Any, checked: NDArray[Any]) -> NDArray[Any]:
     """The checked values in the given dtype, if it is a plain one; a series stays flat."""
     is_plain = type(given) is np.ndarray and given.dtype.kind in "biuf" and given.itemsize <= 8
-    part = checked.astype(given.dtype.name if is_plain else checked.dtype.name, order="C")
+    part = np.ascontiguousarray(checked, given.dtype.name if is_plain else checked.dtype.name)
     return part.ravel() if np.ndim(given) == 1 else part

@@ -6,4 +6,8 @@ class GalleryFileError(ValueError):
 
 
 class GalleryTooSmallError(ValueError):
-    """Too little is enrolled to set a threshold, so the gallery gives ranks only."""
+    """Too few people are known to keep the false accept rate, so the gallery gives ranks only."""
+
+
+class SamePersonWarning(UserWarning):
+    """Two names seem to be one person, or a sample seems to be misfiled. See `Gallery.suspects`."""

@@ -1,48 +1,36 @@
 """Enrol people, name probes and refuse strangers."""
 
-import copy
 import warnings
 from collections import Counter
+from dataclasses import replace
 from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
-from sklearn.base import is_classifier
 from sklearn.utils import check_scalar
 
 from skseqbio._errors import SkippedDataWarning
-from skseqbio._samples import Columns, as_samples, check_columns, name_samples
-from skseqbio._stateless import apply_stateless, split_stateless
-from skseqbio.classifiers.absence import with_stand_ins
-from skseqbio.gallery import calibration, disk, file_format
-from skseqbio.gallery.answers import Match, Verdict, Verdicts
+from skseqbio._types import Floats
+from skseqbio.gallery import saving, storage
 from skseqbio.gallery.blueprint import build, describe
-from skseqbio.gallery.entries import (
-    Entry,
-    Key,
-    Label,
-    Parts,
-    as_input,
-    as_label,
-    as_labels,
-    as_parts,
-    by_key,
-    layout,
-    merge,
-    sorted_labels,
-)
-from skseqbio.gallery.errors import GalleryFileError, GalleryTooSmallError
-from skseqbio.gallery.matcher import Matcher
+from skseqbio.gallery.calibration import people_needed
+from skseqbio.gallery.decisions import Match, Verdict, Verdicts, one_claim_each, pooled
+from skseqbio.gallery.entries import as_input
+from skseqbio.gallery.errors import GalleryFileError, GalleryTooSmallError, SamePersonWarning
+from skseqbio.gallery.fits import new_fit
+from skseqbio.gallery.intake import Intake
+from skseqbio.gallery.merging import Base
+from skseqbio.gallery.names import Label, as_labels
+from skseqbio.gallery.people import FEWEST_PEOPLE, Pair, People
 
 
 class Gallery:
     """Enrolled people, and a pipeline that names them and refuses strangers.
 
     A gallery keeps each sample as it leaves the pipeline's leading stateless steps. It fits and
-    calibrates only when an answer or a save needs it, always afresh on all that is enrolled.
+    calibrates only when an answer or a save needs it, and saves the fit with the samples.
 
     Parameters
     ----------
@@ -62,25 +50,20 @@ class Gallery:
     """
 
     _false_accept_rate: float
-    _entries: list[Entry]
-    _columns: Columns
-    _matcher: Matcher | None
-    _impostor_scores: NDArray[np.float64] | None
 
     def __init__(
         self, pipeline: Any, false_accept_rate: float = 0.05, *, verbose: bool = False
     ) -> None:
         self._blueprint = describe(pipeline)
-        _check_pipeline(pipeline)
         self._n_jobs = _n_jobs_of(pipeline)
+        self._intake = Intake(self.pipeline)
         self.false_accept_rate = false_accept_rate
-        self.verbose = verbose
-        self._set_entries([])
-        # What each file held, and its rate, when this gallery last read or wrote it.
-        self._last_seen: dict[Path, tuple[set[Key], float]] = {}
+        self._fit = new_fit(self.pipeline, People(), verbose)
+        self._last_seen: dict[Path, Base] = {}
+        self._reported: set[Pair] = set()
 
     def __repr__(self) -> str:
-        return f"<Gallery of {len(self.labels)} people, {len(self._entries)} samples>"
+        return f"<Gallery of {len(self.labels)} people, {len(self._people.entries)} samples>"
 
     @property
     def pipeline(self) -> Any:
@@ -90,13 +73,28 @@ class Gallery:
     @property
     def labels(self) -> list[Label]:
         """The enrolled people, in sorted order."""
-        return sorted_labels(self._entries)
+        return list(self._people.labels)
 
     @property
     def counts(self) -> dict[Label, int]:
         """Each person's number of samples."""
-        counts = Counter(entry.label for entry in self._entries)
+        counts = Counter(entry.label for entry in self._people.entries)
         return {label: counts[label] for label in self.labels}
+
+    @property
+    def n_background(self) -> int:
+        """The number of people in the background."""
+        return self._people.n_background
+
+    @property
+    def columns(self) -> dict[str, list[str]]:
+        """Each stream's column names, if its samples had any."""
+        return dict(self._people.columns)
+
+    @property
+    def suspects(self) -> list[Pair]:
+        """Pairs of names that seem to be one person, or to share a sample."""
+        return self._fit.suspects()
 
     @property
     def false_accept_rate(self) -> float:
@@ -112,7 +110,35 @@ class Gallery:
     @property
     def threshold(self) -> float | None:
         """The lowest score that is accepted, or None if the gallery is too small to calibrate."""
-        return self._threshold() if self._can_calibrate() else None
+        if not self._fit.keeps(self.false_accept_rate):
+            return None
+        self._report(self.suspects)
+        return self._fit.threshold(self.false_accept_rate)
+
+    def learn_background(self, X: Any, y: Any) -> Self:
+        """Learn from people who are not enrolled, in place of any earlier background.
+
+        One enrolled person is then enough to refuse strangers, and enrolling changes nobody
+        else's scores. Background people are never named: the gallery keeps their samples'
+        features, and numbers in place of their names.
+
+        Parameters
+        ----------
+        X : list of samples
+            Of five people or more, best each in the conditions that probes will have.
+        y : array-like of shape (n_samples,)
+            Whose each sample is.
+
+        Returns
+        -------
+        Gallery
+            This gallery.
+        """
+        entries, columns = self._intake.entries(X, y, self._people)
+        people = replace(self._people, columns=columns).with_background(entries)
+        if not people.background:
+            raise ValueError(f"A background needs {FEWEST_PEOPLE} people who are not enrolled.")
+        return self._change_to(people)
 
     def enroll(self, X: Any, y: Any, *, skip_known: bool = False) -> Self:
         """Add people, or more samples of known ones. On an error nothing is added.
@@ -131,23 +157,15 @@ class Gallery:
         Gallery
             This gallery.
         """
-        X = as_samples(X)
-        labels, columns = as_labels(y, len(X)), check_columns(X, self._columns)
-        features = self._features(X)
-        added = [Entry(labels[index], parts) for index, parts in features.items()]
-        if absent := sorted(set(range(len(X))) - set(features)):
-            if {labels[index] for index in absent} - {entry.label for entry in added}:
-                raise ValueError(f"No face is in {name_samples(absent)}.")
-            message = f"No face is in {name_samples(absent)}: left out."
-            warnings.warn(message, SkippedDataWarning, stacklevel=2)
-        entries = self._entries + added
+        added, columns = self._intake.entries(X, y, self._people)
+        people = replace(self._people, columns=columns).holding(self._people.entries + added)
         if skip_known:
-            keyed = list(by_key(entries).items())[len(self._entries) :]
-            entries = self._entries + [entry for (_, _, repeat), entry in keyed if not repeat]
-        if len(entries) > len(self._entries):
-            self._set_entries(entries)
-            self._columns = columns
-        return self
+            people = people.without_repeats(start=len(self._people.entries))
+        if n_gone := self.n_background - people.n_background:
+            message = f"Enrolled people cannot be in the background, which lost {n_gone} people."
+            warnings.warn(message, SkippedDataWarning, stacklevel=2)
+        self._report(people.sharing_a_sample)
+        return self._change_to(people)
 
     def remove(self, label: Label) -> Self:
         """Forget a person: their samples, their name, and all that was learned from them.
@@ -162,42 +180,55 @@ class Gallery:
         Gallery
             This gallery.
         """
-        (label,) = self._enrolled([as_label(label)])
-        self._set_entries([entry for entry in self._entries if entry.label != label])
-        return self
+        return self._change_to(self._people.without(label))
 
-    def scores(self, X: Any) -> NDArray[np.float64]:
-        """Score each probe against everyone, on a scale that compares between probes.
+    def rename(self, old: Label, new: Label) -> Self:
+        """Give a person another name. If someone has that name, the two become one person.
+
+        Parameters
+        ----------
+        old : str or number
+            An enrolled person.
+        new : str or number
+
+        Returns
+        -------
+        Gallery
+            This gallery.
+        """
+        return self._change_to(self._people.renamed(old, new))
+
+    def scores(self, X: Any, *, groups: Any = None) -> Floats:
+        """Score each probe against everyone: near 0 for a stranger, and up to about 1.
 
         Parameters
         ----------
         X : list of samples
             Probes.
+        groups : array-like of shape (n_samples,), or one value for all, optional
+            Samples of one group show one person, as the walks of a video do. They count as one
+            probe, with their mean scores, at the place of the group's first sample.
 
         Returns
         -------
         ndarray of shape (n_probes, n_people)
-            Higher is better. Columns follow `labels`.
+            Columns follow `labels`. A photograph without a face scores ``-inf``.
         """
-        if not self._entries:
+        if not self._people.entries:
             raise ValueError("The gallery is empty. Enrol someone first.")
-        X = as_samples(X)
-        check_columns(X, self._columns)
-        probes = self._features(X, are_probes=True)
-        if self._matcher is None:
-            self._matcher = Matcher(self._learner(), self._entries)
-        scores = np.full((len(X), len(self.labels)), -np.inf)
-        if probes:
-            scores[list(probes)] = self._matcher.scores(as_input(list(probes.values())))
-        return scores
+        X = self._intake.samples(X, self._people)
+        scores = np.full((len(X), len(self._people.labels)), -np.inf)
+        if probes := self._intake.probes(X, self._people):
+            scores[list(probes)] = self._fit.scores(as_input(probes.values()))
+        return scores if groups is None else pooled(scores, as_labels(groups, len(X), "group"))
 
-    def rank(self, X: Any, k: int = 5) -> list[list[Match]]:
+    def rank(self, X: Any, k: int = 5, *, groups: Any = None) -> list[list[Match]]:
         """The people who match each probe best, whether or not it is a stranger's.
 
         Parameters
         ----------
-        X : list of samples
-            Probes.
+        X, groups
+            As for `scores`.
         k : int, default=5
             How many people to give, at most.
 
@@ -207,24 +238,29 @@ class Gallery:
             For each probe, ``(label, score)`` pairs with the best first.
         """
         check_scalar(k, "k", Integral, min_val=1)
-        labels = self.labels
+        labels = self._people.labels
         return [
             [Match(labels[i], float(row[i])) for i in np.argsort(-row, kind="stable")[:k]]
-            for row in self.scores(X)
+            for row in self.scores(X, groups=groups)
         ]
 
-    def identify(self, X: Any) -> list[Label | None]:
+    def accepts(self, scores: Any) -> Any:
+        """Whether each score reaches the `threshold`: the rule of `identify` and `verify`."""
+        self.check_calibrated()
+        return np.asarray(scores) >= self.threshold
+
+    def identify(self, X: Any, *, groups: Any = None) -> list[Label | None]:
         """Name each probe's person, or answer None for a stranger.
 
         Parameters
         ----------
-        X : list of samples
-            Probes.
+        X, groups
+            As for `scores`.
 
         Returns
         -------
         list
-            The best match's label where its score reaches `threshold`, and else None.
+            The best match's label where its score is accepted, and else None.
 
         Raises
         ------
@@ -232,18 +268,18 @@ class Gallery:
             If there is no threshold yet.
         """
         self.check_calibrated()
-        best = [matches[0] for matches in self.rank(X, 1)]
-        threshold = self._threshold()
-        return [label if score >= threshold else None for label, score in best]
+        scores, labels = self.scores(X, groups=groups), self._people.labels
+        answers = zip(scores.argmax(axis=1), self.accepts(scores.max(axis=1)), strict=True)
+        return [labels[place] if accepted else None for place, accepted in answers]
 
-    def verify(self, X: Any, claimed: Any) -> Verdicts:
-        """Accept each claim for which `identify` would give the claimed name.
+    def verify(self, X: Any, claimed: Any, *, groups: Any = None) -> Verdicts:
+        """Accept each claim whose score is high enough, whatever other people score.
 
         Parameters
         ----------
-        X : list of samples
-            Probes.
-        claimed : array-like of shape (n_probes,), or one label for all
+        X, groups
+            As for `scores`.
+        claimed : array-like of shape (n_samples,), or one label for all
             Enrolled people.
 
         Returns
@@ -257,31 +293,29 @@ class Gallery:
         GalleryTooSmallError
             If there is no threshold yet.
         """
-        X = as_samples(X)
-        claims = self._enrolled(as_labels(claimed, len(X)))
+        X = self._intake.samples(X, self._people)
+        places = list(map(self._people.place_of, as_labels(claimed, len(X))))
+        if groups is not None:
+            places = one_claim_each(places, as_labels(groups, len(X), "group"))
         self.check_calibrated()
-        column_of = {label: column for column, label in enumerate(self.labels)}
-        scores, threshold = self.scores(X), self._threshold()
-        verdicts = Verdicts()
-        for claim, row in zip(claims, scores, strict=True):
-            score = float(row[column_of[claim]])
-            is_best = int(row.argmax()) == column_of[claim]
-            verdicts.append(Verdict(claim, score, is_best and score >= threshold))
-        return verdicts
+        scores = self.scores(X, groups=groups)[np.arange(len(places)), places]
+        labels = [self._people.labels[place] for place in places]
+        return Verdicts(map(Verdict, labels, scores.tolist(), self.accepts(scores).tolist()))
 
     def check_calibrated(self) -> None:
         """Raise `GalleryTooSmallError`, saying what is needed, if there can be no threshold."""
-        if not self._can_calibrate():
+        if not self._people.entries:
+            raise GalleryTooSmallError("The gallery is empty. Enrol someone first.")
+        if not self._fit.keeps(self.false_accept_rate):
             raise GalleryTooSmallError(
                 "The gallery is too small to calibrate, so it gives ranks only. Refusing strangers "
                 f"at a false accept rate of {self.false_accept_rate:g} takes "
-                f"{calibration.MIN_PEOPLE} people and "
-                f"{calibration.samples_needed(self.false_accept_rate)} samples; "
-                f"it has {len(self.labels)} and {len(self._entries)}."
+                f"{people_needed(self.false_accept_rate)} people, enrolled or as a background; it "
+                f"can test {self._fit.n_known}."
             )
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
-        """Calibrate, and write the gallery to one file that only its owner can read.
+        """Fit and calibrate, and write the gallery to one file that only its owner can read.
 
         What others have enrolled in or removed from the file since this gallery loaded or saved it
         is merged in, here as well as in the file. If saving fails, both stay as they were.
@@ -299,24 +333,12 @@ class Gallery:
             If the file holds samples that could be neither merged nor kept.
         """
         path = Path(path).resolve()
-        if not path.parent.is_dir():
-            raise FileNotFoundError(f"The folder {path.parent} does not exist.")
-        with disk.writer_lock(path):
-            saved = copy.copy(self)
-            if not overwrite and path.exists() and path.stat().st_size:
-                saved._reconcile(path)
-            if saved._can_calibrate():
-                saved._threshold()
-            contents = file_format.Contents(
-                saved._blueprint,
-                saved.false_accept_rate,
-                saved._entries,
-                saved._impostor_scores,
-                saved._columns,
-            )
-            disk.replace_file(path, file_format.encode(contents))
-        vars(self).update(vars(saved))
+        ours = storage.Contents(self._blueprint, self.false_accept_rate, self._fit)
+        saved = saving.save(path, ours, self._last_seen, self._n_jobs, overwrite)
+        self._fit, self.false_accept_rate = saved.fit, saved.false_accept_rate
         self._remember(path)
+        if self._fit.trials:
+            self._report(self.suspects)
 
     @classmethod
     def load(
@@ -336,21 +358,19 @@ class Gallery:
         Returns
         -------
         Gallery
-            It refits on the stored samples when it first answers.
+            If another release saved it, it refits when it first answers.
 
         Raises
         ------
         GalleryFileError
             If the file is damaged, is no gallery, or comes from a newer release.
         """
-        contents = file_format.read(Path(path))
+        contents = storage.read(Path(path), n_jobs, verbose)
         try:
-            pipeline = build(contents.blueprint, n_jobs)
-            gallery = cls(pipeline, contents.false_accept_rate, verbose=verbose)
+            gallery = cls(build(contents.blueprint, n_jobs), contents.false_accept_rate)
         except (AttributeError, IndexError, TypeError, ValueError) as error:
             raise GalleryFileError(f"{path} is damaged: {error}") from error
-        gallery._set_entries(contents.entries)
-        gallery._impostor_scores, gallery._columns = contents.impostor_scores, contents.columns
+        gallery._fit = contents.fit
         gallery._remember(Path(path).resolve())
         return gallery
 
@@ -382,93 +402,34 @@ class Gallery:
         """
         if Path(path).exists():
             return cls.load(path, n_jobs=n_jobs, verbose=verbose)
+        pipeline = build(describe(pipeline), n_jobs or _n_jobs_of(pipeline))
         gallery = cls(pipeline, false_accept_rate, verbose=verbose)
-        gallery._n_jobs = n_jobs or gallery._n_jobs
         gallery._remember(Path(path).resolve())
         return gallery
 
-    def _set_entries(self, entries: list[Entry]) -> None:
-        self._entries = entries
-        self._matcher = None
-        self._impostor_scores = None
-        if not entries:
-            self._columns = {}
+    @property
+    def _people(self) -> People:
+        return self._fit.people
 
-    def _enrolled(self, labels: list[Label]) -> list[Label]:
-        known = set(self.labels)
-        for label in labels:
-            if label not in known:
-                raise ValueError(f"{label!r} is not enrolled in the gallery.")
-        return labels
-
-    def _learner(self) -> Any:
-        return split_stateless(self.pipeline)[1]
-
-    def _features(self, X: Any, are_probes: bool = False) -> dict[int, Parts]:
-        """By index, for the samples that are not a scene without a face."""
-        head, _ = split_stateless(self.pipeline)
-        samples = as_samples(apply_stateless(head, X, are_probes=are_probes))
-        filled, absent = with_stand_ins(samples)
-        if len(absent) == len(samples):
-            return {}
-        parts = as_parts(filled, self._entries[0].parts if self._entries else None)
-        return {index: each for index, each in enumerate(parts) if index not in absent}
-
-    def _can_calibrate(self) -> bool:
-        enough_samples = len(self._entries) >= calibration.samples_needed(self.false_accept_rate)
-        return enough_samples and len(self.labels) >= calibration.MIN_PEOPLE
-
-    def _threshold(self) -> float:
-        if self._impostor_scores is None:
-            self._impostor_scores = calibration.impostor_scores(
-                self._learner(), self._entries, self.verbose
-            )
-        labels = [entry.label for entry in self._entries]
-        return calibration.threshold_for(self._impostor_scores, labels, self.false_accept_rate)
+    def _change_to(self, people: People) -> Self:
+        self._fit = self._fit.for_people(people)
+        return self
 
     def _remember(self, path: Path) -> None:
-        self._last_seen[path] = set(by_key(self._entries)), self.false_accept_rate
+        people = self._people
+        self._last_seen[path] = Base(people.keys, people.background_keys, self.false_accept_rate)
 
-    def _reconcile(self, path: Path) -> None:
-        """Take in what others have saved at ``path``, or refuse if saving would lose it."""
-        advice = "Load it and enrol there, choose another path, or pass overwrite=True."
-        try:
-            other = type(self).load(path)
-        except GalleryFileError as error:
-            raise FileExistsError(
-                f"Nothing was saved, so as not to replace this: {error}"
-            ) from None
-        ours, theirs = by_key(self._entries), by_key(other._entries)
-        if path not in self._last_seen or other._blueprint != self._blueprint:
-            known = set(ours).union(*(keys for keys, _ in self._last_seen.values()))
-            if theirs.keys() - known:
-                raise FileExistsError(f"{path} holds another gallery's samples. {advice}")
-            return
-        base, base_rate = self._last_seen[path]
-        if self.false_accept_rate == base_rate:
-            self.false_accept_rate = other.false_accept_rate
-        if theirs.keys() != base:
-            merged = merge(base, ours, theirs)
-            columns = self._columns | other._columns
-            agree = columns == other._columns | self._columns
-            if merged and not (agree and layout(merged[0].parts) == layout(merged[-1].parts)):
-                raise FileExistsError(f"{path} holds samples of another layout. {advice}")
-            self._columns = columns
-            self._set_entries(merged)
-
-
-def _check_pipeline(pipeline: Any) -> None:
-    if not hasattr(pipeline, "get_params") or not is_classifier(pipeline):
-        raise ValueError("A gallery needs a classifier, or a Pipeline that ends in one.")
-    head, learner = split_stateless(pipeline)
-    modules = {type(step).__module__ for step in learner.get_params().values()}
-    if not head and any(module.startswith("skseqbio.face") for module in modules):
-        raise ValueError(
-            "This pipeline's first step learns, so a gallery would have to keep the photographs. "
-            "Put the face transformers before every step that learns."
-        )
+    def _report(self, suspects: list[Pair]) -> None:
+        if new := [pair for pair in suspects if {pair, pair[::-1]}.isdisjoint(self._reported)]:
+            pairs = "; ".join(f"{first} and {second}" for first, second in new[:10])
+            message = (
+                f"These seem to be one person, or one has a sample of the other: {pairs}. Merge "
+                "them with rename, or remove one and enrol them again."
+            )
+            warnings.warn(message, SamePersonWarning, stacklevel=3)
+            self._reported.update(new)
 
 
 def _n_jobs_of(pipeline: Any) -> int | None:
-    settings = pipeline.get_params().items()
+    settings = pipeline.get_params().items() if hasattr(pipeline, "get_params") else ()
     return next((value for key, value in settings if key.endswith("n_jobs") and value), None)

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from skseqbio._types import Bools, Floats, Ints
 from skseqbio.hmm.chain import Chain
 from skseqbio.hmm.recursions import Smoothed, forward_backward, viterbi
-from skseqbio.hmm.stack import Bools, Floats, Ints, Stack
+from skseqbio.hmm.stack import Stack
 
 
 class Subject(NamedTuple):

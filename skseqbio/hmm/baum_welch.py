@@ -7,6 +7,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from skseqbio._types import Floats, Ints
 from skseqbio.hmm import variational
 from skseqbio.hmm.batch import Layout, Subject, pack
 from skseqbio.hmm.chain import Chain
@@ -15,7 +16,7 @@ from skseqbio.hmm.models import Models
 from skseqbio.hmm.recursions import Smoothed
 from skseqbio.hmm.segmentation import one_hot
 from skseqbio.hmm.settings import Settings
-from skseqbio.hmm.stack import Floats, Ints, Stack
+from skseqbio.hmm.stack import Stack
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from skseqbio._types import Bools, Floats, Ints
 from skseqbio.hmm.logspace import log
-from skseqbio.hmm.stack import Bools, Floats, Ints, Stack
+from skseqbio.hmm.stack import Stack
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,6 +6,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from skseqbio._types import Floats, Ints
 from skseqbio.hmm import variational
 from skseqbio.hmm.batch import Layout
 from skseqbio.hmm.chain import layer_marginals
@@ -13,7 +14,6 @@ from skseqbio.hmm.emissions import Additive
 from skseqbio.hmm.models import Models
 from skseqbio.hmm.recursions import equal_division
 from skseqbio.hmm.scoring import batches
-from skseqbio.hmm.stack import Floats, Ints
 
 
 def best_paths(model: Models, sequences: Sequence[Floats]) -> list[Ints]:

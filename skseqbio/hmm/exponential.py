@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 from numpy.lib.introspect import opt_func_info
 
-from skseqbio.hmm.stack import Floats
+from skseqbio._types import Floats
 
 #: The lowest exponent that `exp_in_place` takes. The highest is zero.
 LOWEST = -200.0

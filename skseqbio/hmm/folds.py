@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from skseqbio._types import Bools, Floats, Ints
 from skseqbio.hmm.batch import make_subject
 from skseqbio.hmm.emissions import family_of
 from skseqbio.hmm.emissions.shared import resolved
 from skseqbio.hmm.models import Models
 from skseqbio.hmm.scoring import score
 from skseqbio.hmm.settings import Settings
-from skseqbio.hmm.stack import Bools, Floats, Ints
 from skseqbio.hmm.training import summarise, train_with_shared
 
 

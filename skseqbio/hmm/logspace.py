@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from skseqbio._types import Floats
 from skseqbio.hmm.exponential import LOWEST, exp_in_place
-from skseqbio.hmm.stack import Floats
 
 #: A term this far below the largest of its sum is lost in rounding. Raising lower exponents to it
 #: keeps `exp` and later products clear of subnormal numbers, which are many times slower.

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from skseqbio._types import Bools, Ints
 from skseqbio.hmm.chain import Chain
 from skseqbio.hmm.emissions.base import Emission
 from skseqbio.hmm.settings import Settings
-from skseqbio.hmm.stack import Bools, Ints, Stack
+from skseqbio.hmm.stack import Stack
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skseqbio._types import Floats, Ints
 from skseqbio.hmm.chain import Chain, layer_marginals, sum_over_layers
 from skseqbio.hmm.logspace import log
 from skseqbio.hmm.retrace import retrace
 from skseqbio.hmm.smoothing import smooth_both_ways
-from skseqbio.hmm.stack import Floats, Ints
 from skseqbio.hmm.steps import LogStep, MaxStep, Step, summing_step
 from skseqbio.hmm.sweep import suits_models_last, sweep
 

@@ -7,8 +7,8 @@ as exact, since a share that underflows belongs to a posterior that does too.
 
 import numpy as np
 
+from skseqbio._types import Floats
 from skseqbio.hmm.logspace import NEGLIGIBLE, logsumexp, softmax
-from skseqbio.hmm.stack import Floats
 from skseqbio.hmm.steps import LogStep
 from skseqbio.hmm.sweep import models_last, sweep_frame_by_frame
 

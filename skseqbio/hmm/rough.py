@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from skseqbio._types import Floats
 from skseqbio.hmm.emissions.gaussian import Gaussian
 from skseqbio.hmm.models import Models
 from skseqbio.hmm.scoring import score
-from skseqbio.hmm.stack import Floats
 
 _LEAST_WORK = 200_000  # densities, below which the time goes elsewhere
 _MOST_FRAMES = 5000  # of one sequence, beyond which the bound is too loose to settle anything

@@ -9,13 +9,13 @@ import numpy as np
 from joblib import delayed
 from numpy.typing import NDArray
 
+from skseqbio._types import Floats, Ints
 from skseqbio.hmm import variational
 from skseqbio.hmm.batch import Layout, Subject, pack
 from skseqbio.hmm.emissions import Additive, Emission
 from skseqbio.hmm.models import Models
 from skseqbio.hmm.recursions import ALIGNMENTS
 from skseqbio.hmm.settings import Settings
-from skseqbio.hmm.stack import Floats, Ints
 from skseqbio.hmm.workers import block_size, count_workers, run
 
 _STEP_ELEMENTS = 40_000  # one frame of every lane, under every state of a group of models

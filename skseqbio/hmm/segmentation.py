@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from skseqbio._types import Floats, Ints
 from skseqbio.hmm.batch import Layout
 from skseqbio.hmm.chain import choose
 from skseqbio.hmm.recursions import equal_division
 from skseqbio.hmm.settings import Settings
-from skseqbio.hmm.stack import Floats, Ints
 
 _LLOYD_ITERATIONS = 8
 # Points have unit spread. Differences below this are rounding, which must not decide a tie, since

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from skseqbio._types import Floats
 from skseqbio.hmm.logspace import softmax
-from skseqbio.hmm.stack import Floats
 from skseqbio.hmm.steps import LogStep, ScaledStep, Step
 from skseqbio.hmm.sweep import sweep
 

@@ -10,8 +10,8 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from skseqbio._types import Floats
 from skseqbio.hmm.logspace import exp_relative, log, logaddexp, logsumexp
-from skseqbio.hmm.stack import Floats
 
 # By the bytes of a float. Scaled messages may shrink by this much between rescalings, so that the
 # product of a forward and a backward message is still a normal number.

@@ -6,8 +6,8 @@ from math import isqrt
 
 import numpy as np
 
+from skseqbio._types import Floats
 from skseqbio.hmm.logspace import log
-from skseqbio.hmm.stack import Floats
 from skseqbio.hmm.steps import Step
 
 # Chunks do n_states times the arithmetic in far fewer Python steps. That pays while a step is so

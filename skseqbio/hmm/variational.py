@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skseqbio._types import Floats
 from skseqbio.hmm.batch import Layout
 from skseqbio.hmm.chain import Chain
 from skseqbio.hmm.emissions.additive import Additive, Regression
 from skseqbio.hmm.emissions.diagonal import LOG_2PI
 from skseqbio.hmm.emissions.full import whiten
 from skseqbio.hmm.recursions import Smoothed
-from skseqbio.hmm.stack import Floats
 
 # A fixed schedule, not a test of convergence, so that a probe's score does not depend on its batch.
 _COOLING_PASSES = 8

@@ -36,5 +36,9 @@ def run(tasks: Iterable[Any], n_workers: int) -> Iterable[Any]:
     """The results of joblib's delayed calls, in order, and as they arrive if the backend can."""
     if n_workers == 1:
         return (function(*args, **kwargs) for function, args, kwargs in tasks)
-    streams = get_active_backend()[0].supports_return_generator
-    return Parallel(n_workers, return_as="generator" if streams else "list")(tasks)
+    return Parallel(n_workers, return_as=results_as())(tasks)
+
+
+def results_as() -> str:
+    """joblib's ``return_as``, for results as they arrive if the backend can."""
+    return "generator" if get_active_backend()[0].supports_return_generator else "list"

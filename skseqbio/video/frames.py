@@ -1,7 +1,10 @@
 """Decode a video to small upright frames, one at a time."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
+from math import ceil
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import av
@@ -16,6 +19,8 @@ MAX_SECONDS = 4 * 3600
 
 # Faster footage is thinned, so that a stride has about as many frames in every video.
 _SHORTEST_INTERVAL = 1 / 38
+# Whole files miss their stated length by less than this share, and these seconds.
+_LEAST_SHARE_SEEN, _CLOCK_SLACK = 0.97, 0.25
 
 
 def read_frames(file: Path, resolution: int, turns: int, verbose: bool) -> Iterator[Frame]:
@@ -26,10 +31,10 @@ def read_frames(file: Path, resolution: int, turns: int, verbose: bool) -> Itera
             stream = container.streams.best("video")
             if not isinstance(stream, av.VideoStream) or not stream.width:
                 raise UnreadableFileError(file, "it holds no video")
-            _check_limits(file, stream, (container.duration or 0) / av.time_base)
-            decoded, total = container.decode(stream), stream.frames or None
+            _check_limits(file, stream, _stated_seconds(container, stream))
+            decoded, total = _decoded(file, container, stream), stream.frames or None
             with tqdm(decoded, "Video", total, False, unit="frame", disable=not verbose) as frames:
-                for frame in _upright_and_small(frames, stream, resolution):
+                for frame in _upright_and_small(_thinned(frames, stream), stream, resolution):
                     yield np.ascontiguousarray(np.rot90(frame, turns))
     except av.FFmpegError as error:
         raise UnreadableFileError(file, f"it is damaged or no video ({error.strerror})") from error
@@ -48,17 +53,69 @@ def _check_limits(file: Path, stream: Any, seconds: float) -> None:
         )
 
 
+def _stated_seconds(container: Any, stream: Any) -> float:
+    """How long the file says that it is."""
+    if container.format.name == "avi" and stream.average_rate:  # Its duration shrinks with it.
+        return float(stream.frames / stream.average_rate)
+    # Matroska states when its clock ends, wherever that began.
+    duration, start = container.duration or 0, max(container.start_time or 0, 0)
+    return (duration - start if duration > start else duration) / av.time_base
+
+
+def _decoded(file: Path, container: Any, stream: Any) -> Iterator[Any]:
+    """The stream's frames, and then an error if the file has been cut short."""
+    first, last = np.inf, -np.inf
+    for packet in container.demux():
+        if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
+            first = min(first, float(stamp * packet.time_base))
+            last = max(last, float((stamp + (packet.duration or 0)) * packet.time_base))
+        if packet.stream is stream:
+            yield from packet.decode()
+    seen, stated = last - first, _stated_seconds(container, stream)
+    if 0 <= seen < _LEAST_SHARE_SEEN * stated - _CLOCK_SLACK:
+        raise UnreadableFileError(file, f"it ends early, after {seen:.1f} of {stated:.1f} seconds")
+    # A transport stream states no length, but is made of packets of one size.
+    if container.format.name == "mpegts" and all(container.size % size for size in (188, 192, 204)):
+        raise UnreadableFileError(file, "it ends early, in the middle of a packet")
+
+
+def _thinned(frames: Iterable[Any], stream: Any) -> Iterator[Any]:
+    """Phones vary their rate and their clocks jitter, so the usual interval decides."""
+    intervals = deque([1 / float(stream.average_rate or 25)] * 5, maxlen=15)
+    last_time = last_kept = None
+    for frame in frames:
+        if frame.time is not None and last_time is not None and frame.time > last_time:
+            intervals.append(frame.time - last_time)
+            last_time, usual = frame.time, median(intervals)
+            stride = ceil(_SHORTEST_INTERVAL / usual)
+            if stride > 1 and frame.time - last_kept < (stride - 0.5) * usual:
+                continue
+        last_time = last_kept = frame.time
+        yield frame
+
+
 def _upright_and_small(frames: Iterable[Any], stream: Any, resolution: int) -> Iterator[Frame]:
     width, height = stream.width * float(stream.sample_aspect_ratio or 1), stream.height
     scale = min(1, resolution / min(width, height))
     size = {"width": max(1, round(width * scale)), "height": max(1, round(height * scale))}
-    quarter_turns, last_time = None, None
+    matrix = None
     for frame in frames:
-        if quarter_turns is None:
-            quarter_turns = round(frame.rotation / 90)
-        # Phones vary their rate, so only each frame's own time can be trusted.
-        if None not in (frame.time, last_time) and 0 < frame.time - last_time < _SHORTEST_INTERVAL:
-            continue
-        last_time = frame.time
-        rgb = frame.to_ndarray(format="rgb24", interpolation="AREA", **size)
-        yield np.rot90(rgb, quarter_turns)
+        matrix = _display_matrix(frame) if matrix is None else matrix
+        if frame.interlaced_frame:  # Its odd rows are from another moment.
+            field = np.ascontiguousarray(
+                frame.to_ndarray(format="rgb24", interpolation="POINT")[::2]
+            )
+            frame = av.VideoFrame.from_ndarray(field, format="rgb24")
+        yield _as_displayed(frame.to_ndarray(format="rgb24", interpolation="AREA", **size), matrix)
+
+
+def _display_matrix(frame: Any) -> Any:
+    """What a player multiplies each pixel's (x, y) by."""
+    data = frame.side_data.get("DISPLAYMATRIX")
+    return np.eye(2) if data is None else np.frombuffer(bytes(data), np.int32).reshape(3, 3)[:2, :2]
+
+
+def _as_displayed(frame: Frame, matrix: Any) -> Frame:
+    if abs(matrix[0, 1]) > abs(matrix[0, 0]):
+        frame, matrix = frame.swapaxes(0, 1), matrix[::-1]
+    return frame[:: -1 if matrix[1, 1] < 0 else 1, :: -1 if matrix[0, 0] < 0 else 1]

@@ -4,7 +4,7 @@ from numpy.testing import assert_array_equal
 from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 
-from skseqbio.datasets.faces import make_faces
+from skseqbio.datasets import make_faces
 
 
 def pixel_accuracy(faces):

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_array_equal, assert_equal
 from scipy import ndimage
 
-from skseqbio.datasets.walkers import make_walkers
+from skseqbio.datasets import make_walkers
 
 
 def test_each_walk_has_a_person_and_a_name():

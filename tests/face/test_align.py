@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from skimage.transform import rotate
 
-from skseqbio.datasets.faces import make_faces
+from skseqbio.datasets import make_faces
 from skseqbio.face import align_eyes
 
 

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from PIL import Image
 
-from skseqbio.datasets.faces import make_faces
+from skseqbio.datasets import make_faces
 from skseqbio.face import FaceNormalizer
 from tests.transformer_contract import check_transformer_contract
 

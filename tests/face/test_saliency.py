@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from PIL import Image
 from scipy.signal import convolve2d
 
-from skseqbio.datasets.faces import make_faces
+from skseqbio.datasets import make_faces
 from skseqbio.face import saliency_map
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from skseqbio.datasets.faces import make_faces
+from skseqbio.datasets import make_faces
 from skseqbio.face import RasterScan, SaliencyScanpath, saliency_map
 from tests.transformer_contract import check_transformer_contract
 

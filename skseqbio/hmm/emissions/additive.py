@@ -8,13 +8,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from skseqbio._types import Floats, Ints
 from skseqbio.hmm.batch import Layout
 from skseqbio.hmm.chain import sum_over_layers
 from skseqbio.hmm.emissions.diagonal import Diagonal
 from skseqbio.hmm.emissions.elliptical import STRUCTURES, Elliptical, Guess
 from skseqbio.hmm.emissions.layer_guess import guess_layers, solve_layers
 from skseqbio.hmm.settings import Settings
-from skseqbio.hmm.stack import Floats, Ints
 
 
 class Regression(NamedTuple):

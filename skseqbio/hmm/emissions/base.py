@@ -8,9 +8,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from skseqbio._types import Bools, Floats, Ints
 from skseqbio.hmm.batch import Layout, Subject
 from skseqbio.hmm.settings import Settings
-from skseqbio.hmm.stack import Bools, Floats, Ints, Stack
+from skseqbio.hmm.stack import Stack
 
 #: A state with less weight than this keeps its parameters.
 EMPTY = 1e-10

@@ -8,13 +8,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from skseqbio._types import Bools, Floats, Ints
 from skseqbio.hmm.batch import Layout, Subject
 from skseqbio.hmm.chain import choose
 from skseqbio.hmm.emissions.base import Emission
 from skseqbio.hmm.logspace import log
 from skseqbio.hmm.segmentation import one_hot, segment
 from skseqbio.hmm.settings import Settings
-from skseqbio.hmm.stack import Bools, Floats, Ints
 
 _EMBEDDING_WIDTH = 16
 # Clusters of symbols do not overlap, and EM is slow to revive a probability near zero.

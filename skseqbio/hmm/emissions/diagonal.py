@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from skseqbio._types import Bools, Floats
 from skseqbio.hmm.emissions.base import project, ratio
 from skseqbio.hmm.emissions.shared import Scatter, Shared, feature_floors, floor_share
 from skseqbio.hmm.settings import Settings
-from skseqbio.hmm.stack import Bools, Floats
 
 LOG_2PI = np.log(2 * np.pi)
 _WIDE = 16  # features, from which a product costs more than a pass over its result

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from skseqbio._types import Bools, Floats, Ints
 from skseqbio.hmm.batch import Layout, Subject, pack
 from skseqbio.hmm.emissions import shared as sharing
 from skseqbio.hmm.emissions.base import Emission
@@ -14,7 +15,6 @@ from skseqbio.hmm.emissions.diagonal import Diagonal, Spherical
 from skseqbio.hmm.emissions.full import Full, Tied
 from skseqbio.hmm.emissions.shared import Scatter, Shared, Summary
 from skseqbio.hmm.settings import Settings
-from skseqbio.hmm.stack import Bools, Floats, Ints
 
 STRUCTURES = {"diag": Diagonal(), "spherical": Spherical(), "full": Full(), "tied": Tied()}
 

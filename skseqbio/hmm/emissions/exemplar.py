@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from skseqbio._types import Bools, Floats, Ints
 from skseqbio.hmm.batch import Layout, Subject, pack
 from skseqbio.hmm.emissions import shared as sharing
 from skseqbio.hmm.emissions.base import Emission, project, ratio
@@ -15,7 +16,6 @@ from skseqbio.hmm.emissions.shared import Scatter, Shared, Summary
 from skseqbio.hmm.recursions import equal_division
 from skseqbio.hmm.segmentation import one_hot, segment
 from skseqbio.hmm.settings import Settings
-from skseqbio.hmm.stack import Bools, Floats, Ints
 
 _LEAST_DISTANCE = 1e-9  # a higher rate would magnify the rounding of the cosine
 _NO_DENSITY = "emission='exemplar' is a distance, not a density over frames, so it has no {}."

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skseqbio._types import Bools, Floats, Ints
 from skseqbio.hmm.emissions.base import project, ratio
 from skseqbio.hmm.emissions.diagonal import LOG_2PI, Diagonal, Distances, Moments
 from skseqbio.hmm.emissions.shared import Scatter, Shared, feature_floors
 from skseqbio.hmm.settings import Settings
-from skseqbio.hmm.stack import Bools, Floats, Ints
 
 
 class _Gaps(NamedTuple):

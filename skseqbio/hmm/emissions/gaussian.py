@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaln
 
+from skseqbio._types import Floats, Ints
 from skseqbio.hmm.batch import Layout
 from skseqbio.hmm.chain import choose
 from skseqbio.hmm.emissions.base import ratio
@@ -18,7 +19,6 @@ from skseqbio.hmm.emissions.shared import standardise
 from skseqbio.hmm.logspace import exp_relative, logsumexp
 from skseqbio.hmm.segmentation import k_means, one_hot, segment
 from skseqbio.hmm.settings import Settings
-from skseqbio.hmm.stack import Floats, Ints
 
 
 class MixtureMoments(NamedTuple):

@@ -6,13 +6,13 @@ here than in a plain HMM.
 
 import numpy as np
 
+from skseqbio._types import Floats, Ints
 from skseqbio.hmm.batch import Layout
 from skseqbio.hmm.emissions.base import ratio
 from skseqbio.hmm.emissions.elliptical import Guess
 from skseqbio.hmm.emissions.shared import standardise
 from skseqbio.hmm.segmentation import TIE, k_means, number_along_topology, one_hot, segment
 from skseqbio.hmm.settings import Settings
-from skseqbio.hmm.stack import Floats, Ints
 
 _STARTS_PER_LAYER = 8
 _PLAIN_CANDIDATES = 4

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from skseqbio._types import Bools, Floats
 from skseqbio.hmm.batch import Subject
 from skseqbio.hmm.emissions.base import ratio
 from skseqbio.hmm.settings import Settings
-from skseqbio.hmm.stack import Bools, Floats
 
 #: The automatic variance floor of a model with plenty of frames, as a share of the reference.
 LOWEST_FLOOR = 1e-3

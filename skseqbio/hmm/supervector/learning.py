@@ -6,11 +6,11 @@ from typing import NamedTuple, cast
 import numpy as np
 from joblib import delayed
 
+from skseqbio._types import Floats, Ints
 from skseqbio.hmm.batch import Subject
 from skseqbio.hmm.chain import make_topology
 from skseqbio.hmm.emissions.gaussian import Gaussian
 from skseqbio.hmm.settings import Settings
-from skseqbio.hmm.stack import Floats, Ints
 from skseqbio.hmm.supervector.ranges import Range
 from skseqbio.hmm.supervector.reader import Reader
 from skseqbio.hmm.supervector.views import View, batches, choose_views

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skseqbio.hmm.stack import Floats
+from skseqbio._types import Floats
 
 # A range reaches twice its usual values' span beyond them: ten standard deviations of a Gaussian.
 # Nearer limits cut off real peaks; wider ones let a sentinel value set the scale.

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skseqbio._types import Bools, Floats
 from skseqbio.hmm.chain import Chain
 from skseqbio.hmm.emissions.gaussian import Gaussian
 from skseqbio.hmm.logspace import log, softmax
 from skseqbio.hmm.recursions import forward_backward
-from skseqbio.hmm.stack import Bools, Floats
 from skseqbio.hmm.supervector.ranges import Range
 from skseqbio.hmm.supervector.views import Batch, View
 

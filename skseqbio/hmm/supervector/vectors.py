@@ -7,7 +7,7 @@ from math import ceil
 import numpy as np
 from joblib import delayed
 
-from skseqbio.hmm.stack import Floats, Ints
+from skseqbio._types import Floats, Ints
 from skseqbio.hmm.supervector.reader import Reader
 from skseqbio.hmm.supervector.views import Batch, batches
 from skseqbio.hmm.workers import block_size, count_workers, run

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from skseqbio.hmm.stack import Bools, Floats, Ints
+from skseqbio._types import Bools, Floats, Ints
 from skseqbio.hmm.supervector.ranges import Range
 
 #: The step of the coarsest view, as a share of the median length.

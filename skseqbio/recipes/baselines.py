@@ -1,4 +1,4 @@
-"""The pipelines that ``evaluate --compare`` sets beside a recipe."""
+"""Other methods, to set beside a recipe with `skseqbio.evaluation.compare_estimators`."""
 
 from typing import Any
 
@@ -9,7 +9,12 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC
 
-from skseqbio.classifiers import FactorialHMMClassifier, HMMClassifier, ParallelHMMClassifier
+from skseqbio.classifiers import (
+    FactorialHMMClassifier,
+    HMMClassifier,
+    ParallelHMMClassifier,
+    SharedHMMClassifier,
+)
 from skseqbio.compose import StreamUnion
 from skseqbio.face import FaceFinder, FaceNormalizer
 from skseqbio.gait import (
@@ -20,10 +25,11 @@ from skseqbio.gait import (
     WalkStraightener,
     WaveletApprox,
 )
-from skseqbio.recipes import make_face_pipeline, make_gait_pipeline
+from skseqbio.recipes.face import make_face_pipeline
+from skseqbio.recipes.gait import make_gait_pipeline
 
 
-def gait_rivals(y: Any) -> dict[str, Pipeline]:
+def gait_baselines(y: Any) -> dict[str, Pipeline]:
     """The recipe without time, the gait paper's three models, and the energy image."""
     rivals = {"recipe, one state": make_gait_pipeline().set_params(hmm__n_states=1)}
     models = {"plain": HMMClassifier, "factorial": FactorialHMMClassifier}
@@ -43,7 +49,7 @@ def gait_rivals(y: Any) -> dict[str, Pipeline]:
     return rivals
 
 
-def face_rivals(y: Any) -> dict[str, Pipeline]:
+def face_baselines(y: Any) -> dict[str, Pipeline]:
     """The face paper's settings, and eigenfaces."""
     flatten = FunctionTransformer(_flatten)
     return {
@@ -51,6 +57,14 @@ def face_rivals(y: Any) -> dict[str, Pipeline]:
         "eigenfaces, SVM": make_pipeline(
             FaceFinder(), FaceNormalizer(), flatten, PCA(0.95), _svm()
         ),
+    }
+
+
+def sequence_baselines(y: Any) -> dict[str, Any]:
+    """The shared model without transitions, and an HMM for each person."""
+    return {
+        "shared mixture": SharedHMMClassifier(transitions=False, random_state=0),
+        "an HMM a person": HMMClassifier(random_state=0),
     }
 
 

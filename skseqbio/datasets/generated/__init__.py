@@ -1,0 +1,1 @@
+"""Invented people, for examples and tests."""

@@ -1,0 +1,50 @@
+"""From scores to answers."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skseqbio._types import Floats
+from skseqbio.gallery.names import Label
+
+
+class Match(NamedTuple):
+    """An enrolled person, and a probe's score against them."""
+
+    label: Label
+    score: float
+
+
+class Verdict(NamedTuple):
+    """The answer to one claim. It is true only if the claim is accepted."""
+
+    label: Label
+    score: float
+    accepted: bool
+
+    def __bool__(self) -> bool:
+        return self.accepted
+
+
+class Verdicts(list[Verdict]):
+    """A list that is true only if every claim is accepted, so ``if verify(...)`` is safe."""
+
+    def __bool__(self) -> bool:
+        return len(self) > 0 and all(self)
+
+
+def pooled(scores: Floats, groups: list[Label]) -> Floats:
+    """The mean row of each group, in the order of first appearance. Faceless rows do not count."""
+    rows: dict[Label, list[int]] = {group: [] for group in groups}
+    for index in np.flatnonzero(np.isfinite(scores).any(axis=1)).tolist():
+        rows[groups[index]].append(index)
+    nobody = np.full(scores.shape[1], -np.inf)
+    return np.array([scores[own].mean(axis=0) if own else nobody for own in rows.values()])
+
+
+def one_claim_each(claims: list[int], groups: list[Label]) -> list[int]:
+    """The claim of each group."""
+    by_group = dict(zip(groups, claims, strict=True))
+    if [by_group[group] for group in groups] != claims:
+        raise ValueError("The samples of one group claim different names.")
+    return list(by_group.values())

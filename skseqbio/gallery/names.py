@@ -1,0 +1,43 @@
+"""Labels, and when two spellings name one person."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+from unicodedata import normalize
+
+import numpy as np
+
+Label = str | int | float
+
+_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f"))
+
+
+def as_label(label: Any) -> Label:
+    """A label as plain text or a plain number."""
+    label = label.item() if isinstance(label, np.generic) else label
+    if not isinstance(label, Label) or (isinstance(label, float) and not math.isfinite(label)):
+        raise ValueError(f"A label must be text or a finite number, but one is {label!r}.")
+    return label
+
+
+def as_labels(y: Any, n_samples: int, what: str = "label") -> list[Label]:
+    """One label for each sample; a single label stands for all."""
+    labels = np.asarray(y, dtype=object)
+    if labels.shape not in ((), (n_samples,)):
+        raise ValueError(
+            f"X holds {n_samples} samples, but the {what}s have shape {labels.shape}. "
+            f"Give one {what} for each sample, or one for all. For a single sample, pass [sample]."
+        )
+    return [as_label(label) for label in np.broadcast_to(labels, n_samples)]
+
+
+def identity(label: Label) -> Label:
+    """Equal for names that look the same. macOS stores an accent apart from its letter."""
+    if not isinstance(label, str):
+        return label
+    return " ".join(normalize("NFC", label.translate(_INVISIBLE)).split())
+
+
+def sorted_labels(labels: Iterable[Label]) -> list[Label]:
+    """The distinct labels: numbers, then text."""
+    return sorted(set(labels), key=lambda label: (isinstance(label, str), label))

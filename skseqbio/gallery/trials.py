@@ -1,0 +1,171 @@
+"""How strangers score, measured on people who are held out of the fit."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from tqdm.auto import tqdm
+
+from skseqbio._types import Floats
+from skseqbio.evaluation.folds import deal_folds
+from skseqbio.gallery.entries import Entry, by_person, evenly
+from skseqbio.gallery.names import sorted_labels
+from skseqbio.gallery.people import Pair, People
+
+#: Learns from the first entries, enrols the second, and scores the third. Its columns follow the
+#: enrolled people's sorted labels.
+Compare = Callable[[list[Entry], list[Entry], list[Entry]], Floats]
+
+MOST_PROBES_EACH = 10
+_MOST_PROBES, _TAIL_LENGTH = 200, 2000
+_N_FOLDS = 5
+# A background's people are tested against each other, which takes larger groups and more of them.
+_N_GROUPS, _N_ROUNDS = 3, 3
+# Two names may be one person if they match nearly as well as one person's samples do, and so many
+# deviations above the other pairs: in one score, or on average. Excusing many pairs would hide
+# real lookalikes.
+_SUSPECT_SHARE, _SUSPECT_DEVIATIONS, _MOST_SUSPECTS = 0.8, (4.5, 2.5), 3
+_COMPARISON = np.dtype([("probe", int), ("person", int), ("score", float), ("is_unseen", bool)])
+
+
+class Trials(NamedTuple):
+    """The scores of held-out people against other people, and against themselves."""
+
+    n_people: int
+    n_scores: int
+    n_rivals: float  #: Of how many people each score is the best.
+    mean: float
+    deviation: float
+    tail: Floats  #: The highest of those scores, from the top down.
+    genuine: float | None  #: The median score against oneself, if anyone has two samples.
+    #: The factor that puts scores against people whom the model has not seen on the others' scale.
+    newcomer_scale: float
+    suspect_score: float
+    suspects: list[Pair]
+
+
+def teachers_as_strangers(
+    compare: Compare, teachers: list[Entry], *, is_one_to_one: bool, verbose: bool
+) -> Trials:
+    """For a model that learns from the enrolled people: each fifth is held out in turn.
+
+    Unless a score compares one probe with one person, only a probe's best score means anything.
+    """
+    own = by_person(teachers)
+    labels = sorted_labels(own)
+    folds, tables = deal_folds([0] * len(labels), _N_FOLDS), []
+    for fold in _progress(range(_N_FOLDS), verbose):
+        held = {label: own[label] for label, at in zip(labels, folds, strict=True) if at == fold}
+        rest = [entry for entry in teachers if entry.label not in held]
+        probes = _probes(held.values())
+        enrolled = rest + probes if is_one_to_one else rest
+        scores = compare(rest, enrolled, probes)
+        rows = _table(scores, probes, enrolled, labels)
+        is_best = np.arange(scores.shape[1]) == scores.argmax(axis=1, keepdims=True)
+        tables.append(rows if is_one_to_one else rows[is_best.ravel()])
+    table = np.concatenate(tables)
+
+    probes = _probes(samples[-1:] for samples in own.values() if len(samples) > 1)
+    digests = {(probe.label, probe.digest) for probe in probes}
+    rest = [entry for entry in teachers if (entry.label, entry.digest) not in digests]
+    known = _table(compare(rest, rest, probes), probes, rest, labels) if probes else table[:0]
+    n_rivals = 1 if is_one_to_one else len(labels) * (1 - 1 / _N_FOLDS)
+    return _summarise(table, known, labels, teachers)._replace(n_rivals=n_rivals)
+
+
+def background_as_strangers(compare: Compare, teachers: list[Entry], verbose: bool) -> Trials:
+    """For a model that learns from a background: some of it is enrolled, and probes the rest."""
+    own, rng = by_person(teachers), np.random.default_rng(0)
+    labels = sorted_labels(own)
+    orders = (rng.permutation(len(labels)) for _ in range(_N_ROUNDS))
+    groups = [group for order in orders for group in np.array_split(order, _N_GROUPS)]
+    tables, known = [], []
+    for group in _progress(groups, verbose):
+        held = {labels[place]: own[labels[place]] for place in group}
+        new, enrolled = [], []
+        for samples in held.values():
+            first, *others = (samples[index] for index in rng.permutation(len(samples)))
+            new += [first] if others else []
+            enrolled += others or [first]
+        probes = new + _probes(by_person(enrolled).values())
+        rest = [entry for entry in teachers if entry.label not in held]
+        table = _table(compare(rest, enrolled, probes), probes, enrolled, labels)
+        table["is_unseen"] = False
+        tables.append(table)
+        known.append(table[: len(new) * len(held)])
+    return _summarise(np.concatenate(tables), np.concatenate(known), labels, teachers)
+
+
+def suspect_pairs(pairs: Any, scores: Floats, suspect_score: float) -> list[tuple[int, int]]:
+    """The few pairs of people, shape (n_scores, 2), whose scores are too good for two people."""
+    high = np.flatnonzero(scores >= suspect_score)
+    ordered = np.sort(pairs[high[np.argsort(-scores[high])]], axis=1).tolist()
+    return list(dict.fromkeys(map(tuple, ordered)))[:_MOST_SUSPECTS]
+
+
+def are_among(pairs: Any, chosen: Iterable[tuple[int, int]]) -> Any:
+    """Which of the pairs, in either order, are chosen."""
+    codes = [min(pair) * 2**32 + max(pair) for pair in chosen]
+    return np.isin(pairs.min(axis=1) * 2**32 + pairs.max(axis=1), codes)
+
+
+def _progress(folds: Sequence[Any], verbose: bool) -> Iterable[Any]:
+    return tqdm(folds, "Calibrating", unit="fold", leave=False, disable=not verbose)
+
+
+def _probes(people: Iterable[list[Entry]]) -> list[Entry]:
+    return evenly([e for own in people for e in evenly(own, MOST_PROBES_EACH)], _MOST_PROBES)
+
+
+def _table(scores: Floats, probes: list[Entry], enrolled: list[Entry], labels: list[Any]) -> Any:
+    """A row for each comparison, probe by probe, with people by their place in ``labels``."""
+    place = {label: number for number, label in enumerate(labels)}
+    table = np.empty(scores.shape, _COMPARISON)
+    table["probe"] = [[place[probe.label]] for probe in probes]
+    table["person"] = [place[label] for label in sorted_labels(e.label for e in enrolled)]
+    table["score"] = scores
+    table["is_unseen"] = np.isin(table["person"], table["probe"][:, 0])
+    return table.ravel()
+
+
+def _summarise(table: Any, known: Any, labels: list[Any], teachers: list[Entry]) -> Trials:
+    own_scores = known["score"][(known["probe"] == known["person"]) & np.isfinite(known["score"])]
+    genuine = float(np.median(own_scores)) if len(own_scores) else None
+    table = table[table["probe"] != table["person"]]
+    # A person who is impossible for a probe is no better a match than the probe's cohort.
+    scores, is_unseen = np.nan_to_num(table["score"], neginf=0.0), table["is_unseen"]
+    scale = 1.0
+    if is_unseen.any():
+        usual, unseen = (_robust_spread(scores[part]) for part in (~is_unseen, is_unseen))
+        scale = usual / unseen if usual < unseen else 1.0
+        scores[is_unseen] *= scale
+
+    pairs = np.column_stack([table["probe"], table["person"]])
+    outlying = np.median(scores) + _robust_spread(scores) * np.array(_SUSPECT_DEVIATIONS)
+    suspect_score, suspect_mean = outlying.clip(min=_SUSPECT_SHARE * (genuine or np.inf))
+    distinct, which, counts = np.unique(
+        np.sort(pairs), axis=0, return_inverse=True, return_counts=True
+    )
+    means = np.where(counts > 2, np.bincount(which.ravel(), scores) / counts, -np.inf)
+    suspects = suspect_pairs(distinct, means, suspect_mean)
+    suspects = list(dict.fromkeys(suspects + suspect_pairs(pairs, scores, suspect_score)))
+    sharing = [(labels.index(a), labels.index(b)) for a, b in People(teachers).sharing_a_sample]
+    is_fair = ~is_unseen & ~are_among(pairs, suspects + sharing)
+    scores = scores[is_fair if is_fair.any() else ~is_unseen]
+    return Trials(
+        len(np.unique(table["probe"])),
+        len(scores),
+        1,
+        float(scores.mean()),
+        float(scores.std()),
+        -np.sort(-scores)[:_TAIL_LENGTH],
+        genuine,
+        float(scale),
+        float(suspect_score),
+        [(labels[first], labels[second]) for first, second in suspects],
+    )
+
+
+def _robust_spread(scores: Floats) -> float:
+    """The standard deviation, were they Gaussian."""
+    return float(np.ptp(np.quantile(scores, [0.16, 0.84]))) / 2
