@@ -7,6 +7,7 @@ Each side runs in a process of its own. The release comes from this clone's hist
 
 import argparse
 import json
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -17,6 +18,7 @@ from io import BytesIO
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 from sklearn.model_selection import GridSearchCV, LeaveOneOut, cross_val_score
 from sklearn.pipeline import make_pipeline
 
@@ -26,6 +28,7 @@ from benchmarks.tables import markdown
 from benchmarks.timing import blas, one_thread, seconds
 from skseqbio import (
     FactorialHMMClassifier,
+    Gallery,
     HMMClassifier,
     PatchDCT,
     SaliencyScanpath,
@@ -70,7 +73,7 @@ CASES = {
     "Gait recipe": (
         make_gait_pipeline,
         walks,
-        {"hmm__n_states": [2, 4], "features__motion__code__level": [2, 3]},
+        {"hmm__n_states": [2, 4], "whiten__shrinkage": [0.1, 0.3]},
     ),
     "Walks by hand": (
         walks_by_hand,
@@ -97,12 +100,44 @@ def fit_200_faces():
     return lambda: faces_by_hand().fit(X[::2], y[::2])
 
 
+def with_gallery(task, by_command=False):
+    """Work on a saved gallery of 390 faces."""
+    X, y = faces()
+    folder = tempfile.TemporaryDirectory()
+    saved, copy, photo = (Path(folder.name, name) for name in ("saved", "copy", "photo.png"))
+    Gallery(make_face_pipeline()).enroll(X[:390], y[:390]).save(saved)
+    Image.fromarray(X[-1]).save(photo)
+
+    def work(folder=folder):
+        file = shutil.copy(saved, copy) if task == "enroll" else saved
+        if by_command:
+            name = ["--name", "new"] if task == "enroll" else []
+            command = [sys.executable, "-m", "skseqbio", task, file, photo, *name]
+            subprocess.run(command, cwd=sys.path[0], check=True, capture_output=True)
+        elif task == "enroll":
+            Gallery.load(file).enroll(X[-1:], "new").save(file)
+        else:
+            Gallery.load(file).identify(X[-1:])
+
+    return work
+
+
+def show_help():
+    command = [sys.executable, "-m", "skseqbio", "--help"]
+    return lambda: subprocess.run(command, cwd=sys.path[0], check=True, capture_output=True)
+
+
 #: Each prepares its data, and returns the work to time.
 JOBS = {
     **{f"{case}, a fold": partial(fold, case) for case in CASES},
     "Face recipe, naming 200": name_200_faces,
     "The same from a quarter of the saccades": partial(name_200_faces, 0.25),
     "Faces by hand, fitting 200": fit_200_faces,
+    "Gallery: load and identify": partial(with_gallery, "identify"),
+    "Gallery: load, enrol and save": partial(with_gallery, "enroll"),
+    "Command: identify": partial(with_gallery, "identify", by_command=True),
+    "Command: enroll": partial(with_gallery, "enroll", by_command=True),
+    "Command: help": show_help,
 }
 
 

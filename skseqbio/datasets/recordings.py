@@ -41,7 +41,7 @@ def number_walkers(crossings: Sequence[Crossing], walks: Sequence[Any]) -> list[
         else:
             walkers.append([index])
     for own in [own for own in walkers if len(own) > 2]:
-        outlines = _outlines([walks[index] for index in own])
+        outlines = [_outline(walks[index]) for index in own]
         ways = [crossings[index].goes_right for index in own]
         odd = _odd_ones(clothes[np.ix_(own, own)], ways, *_ODD_CLOTHES)
         odd |= _odd_ones(cdist(outlines, outlines), ways, *_ODD_OUTLINE)
@@ -73,9 +73,9 @@ def passers_by(X: Sequence[Any], labels: Sequence[Any]) -> list[int]:
     return others
 
 
-def _outlines(walks: list[Any]) -> Floats:
-    upright = WalkStraightener(smoothing=None).transform(SilhouetteCleaner().transform(walks))
-    return np.array([each.mean(axis=0) for each in EdgeFrieze(0, ABOVE_FEET).transform(upright)])
+def _outline(walk: Any) -> Floats:
+    upright = WalkStraightener(smoothing=None).transform(SilhouetteCleaner().transform([walk]))
+    return EdgeFrieze(0, ABOVE_FEET).transform(upright)[0].mean(axis=0)
 
 
 def _odd_ones(distances: Floats, ways: list[bool], ratio: float, least: float) -> set[int]:

@@ -4,8 +4,9 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy  # Its signal module is slow to import, and so waits until it is used.
 from numpy.typing import NDArray
-from scipy import fft, ndimage, signal
+from scipy import fft, ndimage
 from sklearn.utils import check_consistent_length
 
 from skseqbio._samples import as_samples, as_walk
@@ -155,14 +156,14 @@ def _mean_and_spread(profiles: NDArray[Any]) -> tuple[Series, Series]:
 
 def _oscillation(series: Series) -> Series:
     """A series without its trend and its spikes."""
-    return signal.detrend(series.clip(*np.percentile(series, [5, 95])))
+    return scipy.signal.detrend(series.clip(*np.percentile(series, [5, 95])))
 
 
 def _beat_length(wave: Series, may_alternate: bool) -> float | None:
     """The period of the sine that explains most of a wave, if that is enough to trust."""
     n_padded = fft.next_fast_len(32 * len(wave))
     explained = 2 * np.abs(fft.rfft(wave, n_padded)) ** 2 / (len(wave) * (wave @ wave))
-    peaks, _ = signal.find_peaks(explained)
+    peaks, _ = scipy.signal.find_peaks(explained)
     if not len(peaks):
         return None
     best = peaks[explained[peaks].argmax()]

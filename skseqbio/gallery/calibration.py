@@ -18,7 +18,7 @@ _FEWEST_EXPECTED = 0.25
 _AMPLY_EXPECTED = 2
 #: A score is refused under this share of the usual genuine one, and more where people are few.
 #: A higher share refuses more forgers, and more of one's own people on another day.
-_GENUINE_SHARE, _GENUINE_SHARE_IF_FEW = 0.4, 0.5
+_GENUINE_SHARE, _GENUINE_SHARE_IF_FEW = 0.39, 0.55
 _FREEDOM_EACH = 5
 
 

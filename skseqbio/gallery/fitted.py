@@ -22,12 +22,14 @@ def to_data(value: Any, store: Callable[[NDArray[Any]], Any]) -> Any:
         return value
     if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biufU":
         return {"array" if isinstance(value, np.ndarray) else "scalar": store(np.asarray(value))}
+    if kind is np.ndarray and value.dtype == object and value.ndim == 1:
+        return {"objects": [to_data(item, store) for item in value]}
     if kind in (list, tuple, dict):
         items = value.items() if kind is dict else value
         return {kind.__name__: [to_data(item, store) for item in items]}
     if not _PLAIN_MODULES.fullmatch(kind.__module__):
         raise TypeError(f"A {kind.__name__} cannot be stored.")
-    state = tuple(value) if isinstance(value, tuple) else vars(value)
+    state = tuple(value) if isinstance(value, tuple) else value.__getstate__() or {}
     return {"class": [kind.__module__, kind.__name__], "state": to_data(state, store)}
 
 
@@ -40,6 +42,8 @@ def from_data(data: Any, fetch: Callable[[Any], NDArray[Any]], n_jobs: int | Non
                 return fetch(place)
             case {"scalar": place}:
                 return fetch(place)[()]
+            case {"objects": items}:
+                return np.fromiter(map(rebuild, items), dtype=object)
             case {"list": items}:
                 return list(map(rebuild, items))
             case {"tuple": items}:

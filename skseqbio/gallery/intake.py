@@ -40,7 +40,7 @@ class Intake:
 
     def probes(self, X: list[Any], people: People) -> dict[int, Parts]:
         """The features of each probe, by index, unless it is a scene without a face."""
-        check_columns(X, people.columns)
+        _columns(X, people)
         return self._features(X, people, are_probes=True)
 
     def entries(self, X: Any, y: Any, people: People) -> tuple[list[Entry], Columns]:
@@ -48,7 +48,7 @@ class Intake:
         if np.ndim(y) == 0 and getattr(X, "ndim", 0) == 2 and len(X) > X.shape[1]:
             refuse_bare_sequence(X, X.shape[1])
         X = self.samples(X, people)
-        labels, columns = as_labels(y, len(X)), check_columns(X, people.columns)
+        labels, columns = as_labels(y, len(X)), _columns(X, people)
         for index, sample in enumerate(X if self._takes_faces else []):
             picture = as_face(sample, index)
             if np.all(picture == picture[0, 0]):
@@ -73,3 +73,8 @@ class Intake:
             return {}
         features = dict(enumerate(as_parts(filled, people.layout)))
         return {index: features[index] for index in sorted(features.keys() - absent)}
+
+
+def _columns(X: list[Any], people: People) -> Columns:
+    filled, absent = with_stand_ins(X)
+    return people.columns if len(absent) == len(X) else check_columns(filled, people.columns)
