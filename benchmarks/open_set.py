@@ -100,10 +100,14 @@ def forgeries(n_draws, seed):
     return markdown(header, [[f"{100 * share:.1f}" for share in shares]])
 
 
-def with_a_mistake(mistake, seed):
+def with_a_mistake(mistake, seed, n_background=0):
     """In twelve people of ORL: whether a mistake between two is reported, and the others named."""
     learner, X, y, _, enrolment = features("ORL")
-    first, second, *others = np.random.default_rng(seed).permutation(np.unique(y))[:12]
+    people = np.random.default_rng(seed).permutation(np.unique(y))
+    (first, second, *others), teachers = (
+        people[:12],
+        np.flatnonzero(np.isin(y, people[12:][:n_background])),
+    )
     own, later = np.flatnonzero(y == first)[:5], np.flatnonzero(y == first)[5:]
     chosen = np.flatnonzero(np.isin(y, [first, *others]) & enrolment)
     seconds = list(np.flatnonzero(y == second)[:5])
@@ -115,6 +119,8 @@ def with_a_mistake(mistake, seed):
     }[mistake]
     gallery = Gallery(learner).enroll([X[i] for i in chosen], y[chosen])
     gallery.enroll([X[i] for i in seconds], second)
+    if n_background:
+        gallery.learn_background([X[i] for i in teachers], y[teachers])
     probes = np.flatnonzero(np.isin(y, others) & ~enrolment)
     named = np.mean(np.array(gallery.identify([X[i] for i in probes])) == y[probes])
     suspects = set(map(frozenset, gallery.suspects))

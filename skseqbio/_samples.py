@@ -165,6 +165,11 @@ def merge_streams(streams: Mapping[str, list[Any]]) -> list[Any]:
     """Undo `split_streams`."""
     if list(streams) == [ONLY_STREAM]:
         return streams[ONLY_STREAM]
+    return as_dicts(streams)
+
+
+def as_dicts(streams: Mapping[str, list[Any]]) -> list[dict[str, Any]]:
+    """A dict of streams for each sample."""
     return [dict(zip(streams, parts, strict=True)) for parts in zip(*streams.values(), strict=True)]
 
 

@@ -9,7 +9,7 @@ from skseqbio._samples import NoFace, as_samples, is_table
 
 def with_stand_ins(X: Any) -> tuple[Any, list[int]]:
     """``X`` with another sample in place of each `NoFace`, so that indices hold; and where."""
-    if is_table(X):
+    if is_table(X) or getattr(X, "ndim", 0) > 2:
         return X, []
     samples = as_samples(X)
     absent = [index for index, sample in enumerate(samples) if isinstance(sample, NoFace)]

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from skseqbio import _samples
 from skseqbio._samples import ONLY_STREAM, Streams
+from skseqbio._two_classes import as_decision
 from skseqbio._types import Bools, Floats, Ints
 from skseqbio.classifiers.inputs import SequenceEstimator
 from skseqbio.classifiers.parameters import (
@@ -32,14 +34,29 @@ from skseqbio.hmm.settings import Settings
 from skseqbio.hmm.training import train
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class BaseHMMClassifier(ClassifierMixin, SequenceEstimator):
-    """One set of models for each stream, and a rule that turns their scores into a decision."""
+    """One set of models for each stream, and a rule that turns their scores into a decision.
 
-    class_prior: Any
-    emission: str
-    random_state: Any
-    n_jobs: int | None
-    verbose: int
+    `HMMClassifier` documents the parameters, which all three classifiers have.
+    """
+
+    n_states: int = field(default=10, kw_only=False)
+    topology: Any = "ergodic"
+    emission: str = "gaussian"
+    covariance_type: str = "diag"
+    covariance_pooling: float | str = "auto"
+    variance_floor: float | str = "auto"
+    n_mix: int = 1
+    dof: float = 4.0
+    alignment: str = "forward"
+    class_prior: Any = None
+    max_iter: int = 200
+    tol: float = 1e-3
+    n_init: int = 1
+    random_state: Any = None
+    n_jobs: int | None = None
+    verbose: int = 0
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train a model for each class.
@@ -106,8 +123,7 @@ class BaseHMMClassifier(ClassifierMixin, SequenceEstimator):
         ndarray of shape (n_samples, n_classes)
             With two classes, shape (n_samples,): the second class's score less the first's.
         """
-        scores = self._class_scores(X)
-        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+        return as_decision(self._class_scores(X))
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class with the highest score.

@@ -1,5 +1,6 @@
 """Hidden Markov models with several layers of states."""
 
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
@@ -17,6 +18,7 @@ _MOST_JOINT_STATES = {"auto": 2**12, "exact": 2**16}
 _MOST_EXACT_BYTES = 2**30
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class FactorialHMMClassifier(GenerativeHMMClassifier):
     """Classify with a factorial HMM: independent chains that explain each frame together.
 
@@ -63,50 +65,10 @@ class FactorialHMMClassifier(GenerativeHMMClassifier):
     Chen, Liang, Zhao, Hu and Tian, "Factorial HMM and parallel HMM for gait recognition", 2009.
     """
 
-    def __init__(
-        self,
-        n_states: int = 10,
-        *,
-        combination: str = "streamed",
-        n_layers: int | None = None,
-        stream_weights: Any = None,
-        inference: str = "auto",
-        topology: Any = "ergodic",
-        emission: str = "gaussian",
-        covariance_type: str = "diag",
-        covariance_pooling: float | str = "auto",
-        variance_floor: float | str = "auto",
-        n_mix: int = 1,
-        dof: float = 4.0,
-        alignment: str = "forward",
-        class_prior: Any = None,
-        max_iter: int = 200,
-        tol: float = 1e-3,
-        n_init: int = 1,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.n_states = n_states
-        self.combination = combination
-        self.n_layers = n_layers
-        self.stream_weights = stream_weights
-        self.inference = inference
-        self.topology = topology
-        self.emission = emission
-        self.covariance_type = covariance_type
-        self.covariance_pooling = covariance_pooling
-        self.variance_floor = variance_floor
-        self.n_mix = n_mix
-        self.dof = dof
-        self.alignment = alignment
-        self.class_prior = class_prior
-        self.max_iter = max_iter
-        self.tol = tol
-        self.n_init = n_init
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    combination: str = "streamed"
+    n_layers: int | None = None
+    stream_weights: Any = None
+    inference: str = "auto"
 
     @property
     def inference_(self) -> str:

@@ -1,6 +1,7 @@
 """A classifier for each stream, fused at the decision."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from skseqbio.classifiers.states import GenerativeHMMClassifier
 from skseqbio.hmm.settings import Settings
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class ParallelHMMClassifier(GenerativeHMMClassifier):
     """Train an HMM classifier on each stream, and fuse their scores.
 
@@ -57,50 +59,10 @@ class ParallelHMMClassifier(GenerativeHMMClassifier):
     Chen, Liang, Zhao, Hu and Tian, "Factorial HMM and parallel HMM for gait recognition", 2009.
     """
 
-    def __init__(
-        self,
-        n_states: int = 10,
-        *,
-        fusion: str = "vote",
-        normalization: str = "spread",
-        stream_weights: Any = None,
-        stream_params: Mapping[str, Mapping[str, Any]] | None = None,
-        topology: Any = "ergodic",
-        emission: str = "gaussian",
-        covariance_type: str = "diag",
-        covariance_pooling: float | str = "auto",
-        variance_floor: float | str = "auto",
-        n_mix: int = 1,
-        dof: float = 4.0,
-        alignment: str = "forward",
-        class_prior: Any = None,
-        max_iter: int = 200,
-        tol: float = 1e-3,
-        n_init: int = 1,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.n_states = n_states
-        self.fusion = fusion
-        self.normalization = normalization
-        self.stream_weights = stream_weights
-        self.stream_params = stream_params
-        self.topology = topology
-        self.emission = emission
-        self.covariance_type = covariance_type
-        self.covariance_pooling = covariance_pooling
-        self.variance_floor = variance_floor
-        self.n_mix = n_mix
-        self.dof = dof
-        self.alignment = alignment
-        self.class_prior = class_prior
-        self.max_iter = max_iter
-        self.tol = tol
-        self.n_init = n_init
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    fusion: str = "vote"
+    normalization: str = "spread"
+    stream_weights: Any = None
+    stream_params: Mapping[str, Mapping[str, Any]] | None = None
 
     @property
     def _fuses_each_class_alone(self) -> bool:

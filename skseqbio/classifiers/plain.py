@@ -1,6 +1,6 @@
 """One hidden Markov model for each class, or for each training sequence."""
 
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from skseqbio.classifiers.parameters import check_choice
 from skseqbio.classifiers.states import GenerativeHMMClassifier
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class HMMClassifier(GenerativeHMMClassifier):
     """Give a sequence to the class whose hidden Markov model explains it best.
 
@@ -98,44 +99,7 @@ class HMMClassifier(GenerativeHMMClassifier):
     ['down']
     """
 
-    def __init__(
-        self,
-        n_states: int = 10,
-        *,
-        model_per: str = "class",
-        topology: Any = "ergodic",
-        emission: str = "gaussian",
-        covariance_type: str = "diag",
-        covariance_pooling: float | str = "auto",
-        variance_floor: float | str = "auto",
-        n_mix: int = 1,
-        dof: float = 4.0,
-        alignment: str = "forward",
-        class_prior: Any = None,
-        max_iter: int = 200,
-        tol: float = 1e-3,
-        n_init: int = 1,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.n_states = n_states
-        self.model_per = model_per
-        self.topology = topology
-        self.emission = emission
-        self.covariance_type = covariance_type
-        self.covariance_pooling = covariance_pooling
-        self.variance_floor = variance_floor
-        self.n_mix = n_mix
-        self.dof = dof
-        self.alignment = alignment
-        self.class_prior = class_prior
-        self.max_iter = max_iter
-        self.tol = tol
-        self.n_init = n_init
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    model_per: str = "class"
 
     @property
     def _joins_streams(self) -> bool:

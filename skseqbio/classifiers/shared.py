@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -20,6 +21,7 @@ from skseqbio._samples import (
     name_samples,
     without_padding,
 )
+from skseqbio._two_classes import as_decision
 from skseqbio._types import Floats
 from skseqbio.classifiers.absence import no_name, with_stand_ins
 from skseqbio.classifiers.parameters import check_number
@@ -44,6 +46,7 @@ class Explanation(NamedTuple):
     evidence: Any
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class SharedHMMClassifier(ClassifierMixin, BaseSharedHMM):
     """Classify a sequence by how it departs from hidden Markov models that all classes share.
 
@@ -80,24 +83,7 @@ class SharedHMMClassifier(ClassifierMixin, BaseSharedHMM):
     ['down']
     """
 
-    def __init__(
-        self,
-        n_states: int = 20,
-        *,
-        n_views: int = 8,
-        transitions: bool = True,
-        alpha: float | str = "auto",
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.n_states = n_states
-        self.n_views = n_views
-        self.transitions = transitions
-        self.alpha = alpha
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    alpha: float | str = "auto"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train the shared models, and the linear rule.
@@ -156,8 +142,7 @@ class SharedHMMClassifier(ClassifierMixin, BaseSharedHMM):
         ndarray of shape (n_samples, n_classes)
             With two classes, shape (n_samples,): the second class's score less the first's.
         """
-        scores = np.vstack(list(self._probe_scores(X)))
-        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+        return as_decision(np.vstack(list(self._probe_scores(X))))
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class with the highest score.

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any, Self
 
@@ -24,16 +25,17 @@ from skseqbio.hmm.supervector.vectors import Work, vector_blocks, vector_width
 Joined = dict[tuple[str, ...], Sequences]
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class BaseSharedHMM(SequenceEstimator):
     """Learning the shared models, and reading samples with them."""
 
-    n_states: int
-    n_views: int
-    transitions: bool
-    random_state: Any
-    n_jobs: int | None
-    verbose: int
-    _readers: dict[tuple[str, ...], list[Reader]]
+    n_states: int = field(default=20, kw_only=False)
+    n_views: int = 8
+    transitions: bool = True
+    random_state: Any = None
+    n_jobs: int | None = None
+    verbose: int = 0
+
     _keeps_float32 = True
 
     def _learn(self, streams: Streams, weights: Floats) -> Joined:
@@ -50,7 +52,7 @@ class BaseSharedHMM(SequenceEstimator):
             names_by_lengths[tuple(len(sequences[index]) for index in kept)].append(name)
         streams = {name: [sequences[i] for i in kept] for name, sequences in streams.items()}
         joined = _join(streams, list(map(tuple, names_by_lengths.values())))
-        readers = {}
+        readers: dict[tuple[str, ...], list[Reader]] = {}
         for names, sequences in joined.items():
             samples = make_subject(sequences, weights[kept])
             widths = [self._widths[name] for name in names]
@@ -122,23 +124,6 @@ class HMMSupervector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseShar
     >>> HMMSupervector(random_state=0).fit_transform(X).shape
     (3, 1600)
     """
-
-    def __init__(
-        self,
-        n_states: int = 20,
-        *,
-        n_views: int = 8,
-        transitions: bool = True,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.n_states = n_states
-        self.n_views = n_views
-        self.transitions = transitions
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Train the shared models.

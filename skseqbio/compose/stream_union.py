@@ -7,7 +7,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skseqbio._samples import as_samples, holds_streams, split_streams
+from skseqbio._samples import as_dicts, as_samples, holds_streams, split_streams
 from skseqbio._stateless import SampleTransformer, is_stateless
 
 
@@ -46,7 +46,7 @@ class StreamUnion(SampleTransformer):
         samples, parts = as_samples(X), self._unfitted()
         outputs = {name: part.fit_transform(samples, y) for name, part in parts.items()}
         self.named_transformers_ = parts
-        return _as_dicts(outputs, len(samples))
+        return _joined(outputs, len(samples))
 
     def transform(self, X: Any) -> list[dict[str, Any]]:
         """Return a dict of streams for each sample."""
@@ -55,7 +55,7 @@ class StreamUnion(SampleTransformer):
         parts = getattr(self, "named_transformers_", None)
         if parts is None or is_stateless(self):
             parts = self._unfitted()
-        return _as_dicts(
+        return _joined(
             {name: part.transform(samples) for name, part in parts.items()}, len(samples)
         )
 
@@ -99,7 +99,7 @@ class StreamUnion(SampleTransformer):
         return parts
 
 
-def _as_dicts(outputs: dict[str, Any], n_samples: int) -> list[dict[str, Any]]:
+def _joined(outputs: dict[str, Any], n_samples: int) -> list[dict[str, Any]]:
     streams: dict[str, list[Any]] = {}
     for name, output in outputs.items():
         samples = as_samples(output)
@@ -113,4 +113,4 @@ def _as_dicts(outputs: dict[str, Any], n_samples: int) -> list[dict[str, Any]]:
         if clashes := sorted(new.keys() & streams.keys()):
             raise ValueError(f"Two transformers of StreamUnion give the stream {clashes[0]!r}.")
         streams.update(new)
-    return [dict(zip(streams, parts, strict=True)) for parts in zip(*streams.values(), strict=True)]
+    return as_dicts(streams)

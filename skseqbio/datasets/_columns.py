@@ -17,6 +17,7 @@ _COUNTER = re.compile(
     re.IGNORECASE,
 )
 _FEWEST_STEPS = 8  # In fewer, a feature may well rise by chance.
+_SETBACKS = 0.01  # A real clock wraps round, or is corrected, now and then.
 _EPOCH = 1e8  # Values beyond this that never fall are dates, however coarse.
 
 
@@ -54,7 +55,8 @@ def is_row_number(name: str) -> bool:
 def find_clocks(names: Sequence[str], tables: Sequence[Floats]) -> list[str]:
     """The columns that run one way in every table, as a clock or a row number does."""
     steps = np.concatenate([table[1:] - table[:-1] for table in tables])
-    never_falls, n_rises = ~(steps < 0).any(axis=0), (steps > 0).sum(axis=0)
+    n_rises = (steps > 0).sum(axis=0)
+    never_falls = (steps < 0).sum(axis=0) <= _SETBACKS * n_rises
     ticks = never_falls & (n_rises >= max(len(steps) / 2, _FEWEST_STEPS))
     is_hinted = np.array([bool(_COUNTER.fullmatch(name)) for name in names]) | (
         tables[0][0] > _EPOCH

@@ -71,7 +71,6 @@ def _read_text(file: Path) -> Table:
         na_values=MISSING,
         keep_default_na=False,
         skipinitialspace=True,
-        float_precision="round_trip",
         low_memory=False,
     )
     values, texts = frame.to_numpy(), {}

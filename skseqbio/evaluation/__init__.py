@@ -1,8 +1,6 @@
 """Biometric metrics, significance tests, fast cross-validation and plots."""
 
 from skseqbio.evaluation.comparison import Comparison, compare_estimators
-from skseqbio.evaluation.displays import CMSDisplay, ScoreDistributionDisplay
-from skseqbio.evaluation.evidence_plot import plot_evidence
 from skseqbio.evaluation.field import FieldReport, evaluate_gallery
 from skseqbio.evaluation.folds import deal_folds, out_of_fold_scores
 from skseqbio.evaluation.leave_one_out import leave_one_out_scores
@@ -14,9 +12,11 @@ from skseqbio.evaluation.metrics import (
     open_set_curve,
     probe_ranks,
 )
-from skseqbio.evaluation.model_plots import plot_states
 from skseqbio.evaluation.n_states import choose_n_states
-from skseqbio.evaluation.sample_plots import plot_fdei, plot_frieze, plot_scanpath, plot_walk
+from skseqbio.evaluation.plots.evidence import plot_evidence
+from skseqbio.evaluation.plots.samples import plot_fdei, plot_frieze, plot_scanpath, plot_walk
+from skseqbio.evaluation.plots.scores import CMSDisplay, ScoreDistributionDisplay
+from skseqbio.evaluation.plots.states import plot_states
 
 __all__ = [
     "CMSDisplay",

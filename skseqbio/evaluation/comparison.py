@@ -11,6 +11,7 @@ from tqdm.auto import tqdm
 
 from skseqbio._stateless import apply_stateless, split_stateless
 from skseqbio._tables import aligned
+from skseqbio._types import Floats
 from skseqbio.evaluation.folds import labels_and_folds, score_folds
 from skseqbio.evaluation.intervals import wilson
 from skseqbio.evaluation.mcnemar import McNemarResult, mcnemar_test
@@ -45,7 +46,7 @@ class Comparison:
     accuracy: dict[str, float]
     interval: dict[str, tuple[float, float]]
     mcnemar: dict[tuple[str, str], McNemarResult]
-    scores: dict[str, NDArray[np.float64]]
+    scores: dict[str, Floats]
     predictions: dict[str, NDArray[Any]]
     probes: NDArray[np.intp]
     y_true: NDArray[Any]
@@ -104,7 +105,7 @@ def compare_estimators(
     classes, y_true = np.unique(labels), labels[probes]
 
     parts = {name: split_stateless(estimator) for name, estimator in named}
-    scores = dict.fromkeys(parts, np.empty(0))
+    scores: dict[str, Floats] = dict.fromkeys(parts, np.empty(0))
     heads = {name: head for name, (head, _) in parts.items()}
     for name, features in _share_steps(heads, X, verbose):
         title = str(name) if verbose else None

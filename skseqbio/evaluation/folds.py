@@ -15,6 +15,8 @@ from tqdm.auto import tqdm
 
 from skseqbio._samples import as_samples, check_one_label_each
 from skseqbio._stateless import apply_stateless, split_stateless
+from skseqbio._two_classes import as_columns
+from skseqbio._types import Floats
 from skseqbio.hmm.workers import results_as
 
 Folds = list[tuple[NDArray[np.intp], NDArray[np.intp]]]
@@ -29,7 +31,7 @@ def out_of_fold_scores(
     groups: ArrayLike | None = None,
     n_jobs: int | None = None,
     verbose: bool = False,
-) -> NDArray[np.float64]:
+) -> Floats:
     """Score each sample against every class, with a model that was fitted without it.
 
     A pipeline's leading stateless steps run once, not once a fold.
@@ -122,7 +124,7 @@ def deal_folds(y: Iterable[Any], n_folds: int = 5, groups: Any = None) -> NDArra
 
 def score_folds(
     learner: Any, X: Any, y: NDArray[Any], folds: Folds, n_jobs: int | None, title: str | None
-) -> NDArray[np.float64]:
+) -> Floats:
     """Fit and score each fold, under a progress bar if there is a title for it."""
     classes = np.unique(y)
     results = Parallel(n_jobs=n_jobs, return_as=results_as())(
@@ -138,7 +140,7 @@ def score_folds(
 
 def held_out_scores(
     learner: Any, X_train: Any, y_train: NDArray[Any], X_test: Any, classes: NDArray[Any]
-) -> NDArray[np.float64]:
+) -> Floats:
     """Scores of a freshly fitted clone, with ``-inf`` for the classes that it has not seen."""
     scores = np.full((len(X_test), len(classes)), -np.inf)
     seen = np.isin(classes, y_train)
@@ -149,7 +151,7 @@ def held_out_scores(
     return scores
 
 
-def class_scores(classifier: Any, X: Any) -> NDArray[np.float64]:
+def class_scores(classifier: Any, X: Any) -> Floats:
     """A fitted classifier's scores, with a column for each class even if there are only two."""
     if hasattr(classifier, "decision_function"):
         scores = classifier.decision_function(X)
@@ -157,9 +159,7 @@ def class_scores(classifier: Any, X: Any) -> NDArray[np.float64]:
         scores = classifier.predict_proba(X)
     else:
         scores = classifier.predict(X)[:, None] == classifier.classes_
-    scores = np.asarray(scores, dtype=np.float64)
-    if scores.ndim == 1:
-        scores = np.column_stack([-scores, scores])
+    scores = as_columns(np.asarray(scores, dtype=np.float64))
     if scores.shape[1] != len(classifier.classes_):
         raise ValueError(
             f"The classifier gives {scores.shape[1]} scores a sample for "

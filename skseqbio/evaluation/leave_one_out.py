@@ -3,17 +3,19 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from sklearn.model_selection import LeaveOneOut
 
 from skseqbio._stateless import apply_stateless, split_stateless
+from skseqbio._two_classes import as_columns, as_decision
+from skseqbio._types import Floats
 from skseqbio.classifiers import FactorialHMMClassifier, HMMClassifier, ParallelHMMClassifier
 from skseqbio.evaluation.folds import labels_and_folds, score_folds
 
 
 def leave_one_out_scores(
     estimator: Any, X: Any, y: ArrayLike, *, n_jobs: int | None = None, verbose: bool = False
-) -> NDArray[np.float64]:
+) -> Floats:
     """Each sample's ``decision_function`` after a fit on all the other samples.
 
     For a fixed ``random_state`` the result equals that of stock folds, to rounding. A pipeline's
@@ -49,6 +51,5 @@ def leave_one_out_scores(
     scores = learner._leave_one_out(X, labels)
     for row in scores:
         known = np.flatnonzero(np.isfinite(row))
-        if len(known) <= 2:
-            row[known] -= row[known[::-1]]
+        row[known] = as_columns(as_decision(row[None, known]))[0] if len(known) > 1 else 0
     return scores

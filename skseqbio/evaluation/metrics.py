@@ -10,6 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from skseqbio._two_classes import as_columns
+from skseqbio._types import Floats
+
 # cross_val_predict gives this to a class that a fold lacks; our own functions give -inf.
 _NO_SCORE = np.finfo(np.float64).min
 
@@ -24,12 +27,12 @@ class EqualErrorRate(NamedTuple):
 class OpenSetCurve(NamedTuple):
     """The result of `open_set_curve`."""
 
-    false_accept_rate: NDArray[np.float64]
-    identification_rate: NDArray[np.float64]
-    thresholds: NDArray[np.float64]
+    false_accept_rate: Floats
+    identification_rate: Floats
+    thresholds: Floats
 
 
-def probe_ranks(y_true: ArrayLike, scores: ArrayLike, classes: ArrayLike) -> NDArray[np.float64]:
+def probe_ranks(y_true: ArrayLike, scores: ArrayLike, classes: ArrayLike) -> Floats:
     """The place of each probe's true class in its ranking, with 1 the best.
 
     Parameters
@@ -50,7 +53,7 @@ def probe_ranks(y_true: ArrayLike, scores: ArrayLike, classes: ArrayLike) -> NDA
     return _ranks(*_read_scores(y_true, scores, classes))
 
 
-def cms_curve(y_true: ArrayLike, scores: ArrayLike, classes: ArrayLike) -> NDArray[np.float64]:
+def cms_curve(y_true: ArrayLike, scores: ArrayLike, classes: ArrayLike) -> Floats:
     """Cumulative match scores: the share of probes whose true class is among the best k.
 
     Parameters
@@ -75,7 +78,7 @@ def cms_curve(y_true: ArrayLike, scores: ArrayLike, classes: ArrayLike) -> NDArr
 
 def genuine_and_impostor(
     y_true: ArrayLike, scores: ArrayLike, classes: ArrayLike
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+) -> tuple[Floats, Floats]:
     """Split a score matrix into the scores of true classes and those of all others.
 
     Parameters
@@ -170,16 +173,16 @@ def open_set_curve(y_true: ArrayLike, scores: ArrayLike, classes: ArrayLike) -> 
     )
 
 
-def _ranks(matrix: NDArray[np.float64], is_true: NDArray[np.bool_]) -> NDArray[np.float64]:
+def _ranks(matrix: Floats, is_true: NDArray[np.bool_]) -> Floats:
     own = matrix.max(axis=1, where=is_true, initial=-np.inf)
     return np.where(own > -np.inf, (matrix >= own[:, None]).sum(axis=1), np.inf)
 
 
-def _count_accepted(scores: NDArray[np.float64], thresholds: NDArray[Any]) -> NDArray[np.intp]:
+def _count_accepted(scores: Floats, thresholds: NDArray[Any]) -> NDArray[np.intp]:
     return len(scores) - np.searchsorted(np.sort(scores), thresholds, side="left")
 
 
-def _read_flat(scores: ArrayLike, name: str) -> NDArray[np.float64]:
+def _read_flat(scores: ArrayLike, name: str) -> Floats:
     flat = np.asarray(scores, dtype=np.float64).ravel()
     if flat.size == 0 or np.isnan(flat).any():
         raise ValueError(f"{name} must hold at least one score, and no NaN.")
@@ -188,12 +191,11 @@ def _read_flat(scores: ArrayLike, name: str) -> NDArray[np.float64]:
 
 def _read_scores(
     y_true: ArrayLike, scores: ArrayLike, classes: ArrayLike
-) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+) -> tuple[Floats, NDArray[np.bool_]]:
     """The score matrix, and a mask of each probe's true class."""
     labels, columns = np.asarray(y_true, dtype=object), np.asarray(classes, dtype=object)
-    matrix = np.asarray(scores, dtype=np.float64)
-    if matrix.ndim == 1 and columns.size == 2:
-        matrix = np.column_stack([-matrix, matrix])
+    matrix: Floats = np.asarray(scores, dtype=np.float64)
+    matrix = as_columns(matrix) if columns.size == 2 else matrix
     if matrix.ndim != 2 or matrix.shape != labels.shape + columns.shape or not matrix.size:
         raise ValueError(
             f"scores has shape {matrix.shape}, y_true {labels.shape} and classes {columns.shape}. "

@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
-Indices = NDArray[np.intp]
-Values = NDArray[np.float64]
+from skseqbio._types import Floats, Ints
 
 _PIXELS_PER_BLOCK = 2**19
 
@@ -20,10 +19,10 @@ _PIXELS_PER_BLOCK = 2**19
 class Runs(NamedTuple):
     """Stretches ``masks[frame, row, start:stop]`` of true pixels, in reading order."""
 
-    frame: Indices
-    row: Indices
-    start: Indices
-    stop: Indices
+    frame: Ints
+    row: Ints
+    start: Ints
+    stop: Ints
 
     def select(self, chosen: NDArray[np.bool_] | slice) -> "Runs":
         """Only the chosen runs."""
@@ -33,13 +32,13 @@ class Runs(NamedTuple):
 class Blobs(NamedTuple):
     """Connected regions. ``centre`` is a column; ``bottom`` and ``right`` lie just outside."""
 
-    frame: Indices
-    area: Values
-    centre: Values
-    top: Indices
-    bottom: Indices
-    left: Indices
-    right: Indices
+    frame: Ints
+    area: Floats
+    centre: Floats
+    top: Ints
+    bottom: Ints
+    left: Ints
+    right: Ints
 
 
 def find_runs(masks: NDArray[np.bool_]) -> Runs:
@@ -60,7 +59,7 @@ def find_runs(masks: NDArray[np.bool_]) -> Runs:
     return Runs(frame, line - frame * height, starts - origin, stops - origin)
 
 
-def find_blobs(runs: Runs) -> tuple[Blobs, Indices]:
+def find_blobs(runs: Runs) -> tuple[Blobs, Ints]:
     """The 8-connected regions of each frame, and the region that each run belongs to."""
     # Frames are laid end to end with a gap, so that a run meets only those of its own frame.
     pitch = runs.stop.max() + 2
@@ -85,7 +84,7 @@ def find_blobs(runs: Runs) -> tuple[Blobs, Indices]:
     return Blobs(frame, area, centre, top, bottom, left, right), labels
 
 
-def extent(groups: Indices, n_groups: int, low: Indices, high: Indices) -> tuple[Indices, Indices]:
+def extent(groups: Ints, n_groups: int, low: Ints, high: Ints) -> tuple[Ints, Ints]:
     """Each group's least ``low`` and greatest ``high``. An empty group's are in reverse order."""
     least = np.full(n_groups, np.iinfo(np.int32).max, dtype=np.intp)
     greatest = np.zeros(n_groups, dtype=np.intp)
@@ -95,7 +94,7 @@ def extent(groups: Indices, n_groups: int, low: Indices, high: Indices) -> tuple
 
 
 def paint(
-    runs: Runs, top: Values, left: Values, zoom: Values, size: tuple[int, int]
+    runs: Runs, top: Floats, left: Floats, zoom: Floats, size: tuple[int, int]
 ) -> NDArray[np.float32]:
     """Resample a window of each frame: the share of each new pixel that the runs cover.
 
@@ -135,7 +134,7 @@ def paint(
     return np.minimum(frames, 1, out=frames)
 
 
-def _edge_marks(edges: Values, length: int) -> tuple[Indices, Values]:
+def _edge_marks(edges: Floats, length: int) -> tuple[Ints, Floats]:
     """Four cells and marks for each interval, whose running sum is the interval's cover."""
     edges = edges.clip(0, length)
     cells = edges.astype(np.intp)

@@ -19,6 +19,7 @@ _AMPLY_EXPECTED = 2
 #: A score is refused under this share of the usual genuine one, and more where people are few.
 #: A higher share refuses more forgers, and more of one's own people on another day.
 _GENUINE_SHARE, _GENUINE_SHARE_IF_FEW = 0.39, 0.55
+#: Degrees of freedom for each person tested. Fewer would refuse more of a small gallery's own.
 _FREEDOM_EACH = 5
 
 
@@ -47,7 +48,8 @@ def threshold_for(trials: Trials, closest: Closest, n_enrolled: int, rate: float
         bars.append(float(np.quantile(closest.scores, 1 - spare, method="higher")))
     if rate * closest.n_people < _AMPLY_EXPECTED:
         each = rate * min(trials.n_rivals / n_enrolled, 1)
-        bars.append(trials.tail[min(int(each * trials.n_scores), len(trials.tail) - 1)])
+        n_passing = int(each * trials.n_scores * trials.caution)
+        bars.append(trials.tail[min(n_passing, len(trials.tail) - 1)])
         bars.append(_extrapolated(trials, each))
     return float(np.nextafter(max(bars), np.inf))
 

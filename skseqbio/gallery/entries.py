@@ -9,7 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_128
 
-from skseqbio._samples import ONLY_STREAM, as_samples, as_streams, as_text, as_walks, split_streams
+from skseqbio._samples import (
+    ONLY_STREAM,
+    as_dicts,
+    as_samples,
+    as_streams,
+    as_text,
+    as_walks,
+    split_streams,
+)
 from skseqbio.gallery.errors import GalleryFileError
 from skseqbio.gallery.names import Label
 
@@ -67,7 +75,7 @@ def as_parts(X: Any, like: Layout | None) -> list[Parts]:
             width = None if like is None else {name: widths(like)[name]}
             checked = as_streams([{name: part} for part in given], width, keep_float32=True)[name]
         streams[name] = list(map(_as_given, given, checked))
-    return [dict(zip(streams, parts, strict=True)) for parts in zip(*streams.values(), strict=True)]
+    return as_dicts(streams)
 
 
 def as_input(samples: Iterable[Parts]) -> list[Any]:

@@ -20,6 +20,7 @@ from skseqbio.gallery.calibration import (
 from skseqbio.gallery.entries import Entry, by_person, evenly, samples_of, turns
 from skseqbio.gallery.leads import LeadScorer
 from skseqbio.gallery.people import FEWEST_PEOPLE, Pair, People
+from skseqbio.gallery.suspects import are_among
 from skseqbio.gallery.trials import Trials
 from skseqbio.gallery.vectors import Vectors, as_embedding, templates
 
@@ -263,12 +264,12 @@ class VectorFit(Fit):
     def _closest(self) -> Closest:
         pairs, scores = self._tested_pairs()
         excused = [(self.people.place_of(a), self.people.place_of(b)) for a, b in self.suspects()]
-        is_fair = ~held_out.are_among(pairs, excused)
+        is_fair = ~are_among(pairs, excused)
         return Closest(scores[is_fair], len(np.unique(pairs[is_fair, 0])))
 
     def _suspects(self) -> list[Pair]:
         labels, trials = self.people.labels, self._trials()
-        found = held_out.suspect_pairs(*self._tested_pairs(), trials.suspect_score)
+        found = trials.suspicion.among(*self._tested_pairs(), len(labels))
         among_teachers = [] if self.people.background else trials.suspects
         return among_teachers + [(labels[a], labels[b]) for a, b in found]
 

@@ -11,6 +11,7 @@ from skseqbio.evaluation.folds import deal_folds
 from skseqbio.gallery.entries import Entry, by_person, evenly
 from skseqbio.gallery.names import sorted_labels
 from skseqbio.gallery.people import Pair, People
+from skseqbio.gallery.suspects import Suspicion, are_among
 
 #: Learns from the first entries, enrols the second, and scores the third. Its columns follow the
 #: enrolled people's sorted labels.
@@ -19,12 +20,13 @@ Compare = Callable[[list[Entry], list[Entry], list[Entry]], Floats]
 MOST_PROBES_EACH = 10
 _MOST_PROBES, _TAIL_LENGTH = 200, 2000
 _N_FOLDS = 5
+#: New strangers outdo the few closest pairs of these trials. A background's trials need no such
+#: margin, as their models learn from fewer people than the real one.
+_CAUTION = 0.7
 # A background's people are tested against each other, which takes larger groups and more of them.
 _N_GROUPS, _N_ROUNDS = 3, 3
-# Two names may be one person if they match nearly as well as one person's samples do, and so many
-# deviations above the other pairs: in one score, or on average. Excusing many pairs would hide
-# real lookalikes.
-_SUSPECT_SHARE, _SUSPECT_DEVIATIONS, _MOST_SUSPECTS = 0.8, (4.5, 2.5), 3
+#: The best scores of a pair that is one person are many of all, and about double their spread.
+_BEST_ONLY_SPREAD = 0.5
 _COMPARISON = np.dtype([("probe", int), ("person", int), ("score", float), ("is_unseen", bool)])
 
 
@@ -40,8 +42,10 @@ class Trials(NamedTuple):
     genuine: float | None  #: The median score against oneself, if anyone has two samples.
     #: The factor that puts scores against people whom the model has not seen on the others' scale.
     newcomer_scale: float
-    suspect_score: float
+    suspicion: Suspicion
     suspects: list[Pair]
+    #: The share of a rate that these scores may use up.
+    caution: float = 1.0
 
 
 def teachers_as_strangers(
@@ -70,7 +74,7 @@ def teachers_as_strangers(
     rest = [entry for entry in teachers if (entry.label, entry.digest) not in digests]
     known = _table(compare(rest, rest, probes), probes, rest, labels) if probes else table[:0]
     n_rivals = 1 if is_one_to_one else len(labels) * (1 - 1 / _N_FOLDS)
-    return _summarise(table, known, labels, teachers)._replace(n_rivals=n_rivals)
+    return _summarise(table, known, labels, teachers, n_rivals)._replace(caution=_CAUTION)
 
 
 def background_as_strangers(compare: Compare, teachers: list[Entry], verbose: bool) -> Trials:
@@ -96,19 +100,6 @@ def background_as_strangers(compare: Compare, teachers: list[Entry], verbose: bo
     return _summarise(np.concatenate(tables), np.concatenate(known), labels, teachers)
 
 
-def suspect_pairs(pairs: Any, scores: Floats, suspect_score: float) -> list[tuple[int, int]]:
-    """The few pairs of people, shape (n_scores, 2), whose scores are too good for two people."""
-    high = np.flatnonzero(scores >= suspect_score)
-    ordered = np.sort(pairs[high[np.argsort(-scores[high])]], axis=1).tolist()
-    return list(dict.fromkeys(map(tuple, ordered)))[:_MOST_SUSPECTS]
-
-
-def are_among(pairs: Any, chosen: Iterable[tuple[int, int]]) -> Any:
-    """Which of the pairs, in either order, are chosen."""
-    codes = [min(pair) * 2**32 + max(pair) for pair in chosen]
-    return np.isin(pairs.min(axis=1) * 2**32 + pairs.max(axis=1), codes)
-
-
 def _progress(folds: Sequence[Any], verbose: bool) -> Iterable[Any]:
     return tqdm(folds, "Calibrating", unit="fold", leave=False, disable=not verbose)
 
@@ -128,7 +119,9 @@ def _table(scores: Floats, probes: list[Entry], enrolled: list[Entry], labels: l
     return table.ravel()
 
 
-def _summarise(table: Any, known: Any, labels: list[Any], teachers: list[Entry]) -> Trials:
+def _summarise(
+    table: Any, known: Any, labels: list[Any], teachers: list[Entry], n_rivals: float = 1
+) -> Trials:
     own_scores = known["score"][(known["probe"] == known["person"]) & np.isfinite(known["score"])]
     genuine = float(np.median(own_scores)) if len(own_scores) else None
     table = table[table["probe"] != table["person"]]
@@ -141,27 +134,22 @@ def _summarise(table: Any, known: Any, labels: list[Any], teachers: list[Entry])
         scores[is_unseen] *= scale
 
     pairs = np.column_stack([table["probe"], table["person"]])
-    outlying = np.median(scores) + _robust_spread(scores) * np.array(_SUSPECT_DEVIATIONS)
-    suspect_score, suspect_mean = outlying.clip(min=_SUSPECT_SHARE * (genuine or np.inf))
-    distinct, which, counts = np.unique(
-        np.sort(pairs), axis=0, return_inverse=True, return_counts=True
-    )
-    means = np.where(counts > 2, np.bincount(which.ravel(), scores) / counts, -np.inf)
-    suspects = suspect_pairs(distinct, means, suspect_mean)
-    suspects = list(dict.fromkeys(suspects + suspect_pairs(pairs, scores, suspect_score)))
+    spread = _robust_spread(scores) * (1 if n_rivals == 1 else _BEST_ONLY_SPREAD)
+    suspicion = Suspicion(float(np.median(scores)), spread, genuine)
+    suspects = suspicion.among(pairs, scores, len(labels))
     sharing = [(labels.index(a), labels.index(b)) for a, b in People(teachers).sharing_a_sample]
     is_fair = ~is_unseen & ~are_among(pairs, suspects + sharing)
     scores = scores[is_fair if is_fair.any() else ~is_unseen]
     return Trials(
         len(np.unique(table["probe"])),
         len(scores),
-        1,
+        n_rivals,
         float(scores.mean()),
         float(scores.std()),
         -np.sort(-scores)[:_TAIL_LENGTH],
         genuine,
         float(scale),
-        float(suspect_score),
+        suspicion,
         [(labels[first], labels[second]) for first, second in suspects],
     )
 

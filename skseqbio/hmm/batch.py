@@ -1,4 +1,7 @@
-"""Sequences of unequal length as arrays, with little padding."""
+"""Sequences of unequal length as arrays, with little padding.
+
+A slot is the place of one frame, or of padding, on an axis that runs over all a model's sequences.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -52,14 +55,14 @@ def content_ranks(sequences: Sequence[Floats]) -> Ints:
 
 
 class Panel(NamedTuple):
-    """Lanes of like length, stored frame by frame in a run of slots."""
+    """Sequences of like length, padded to one, and stored frame by frame in a run of slots."""
 
     slots: slice
-    lanes: slice
+    members: slice  #: Which of a model's sequences these are.
     n_frames: int
 
     def of(self, values: Any) -> Any:
-        """View this panel's part of (..., n_slots) as (..., n_frames, n_lanes)."""
+        """View this panel's part of (..., n_slots) as (..., n_frames, n_sequences)."""
         return values[..., self.slots].reshape(*values.shape[:-1], self.n_frames, -1)
 
 
@@ -70,8 +73,8 @@ class Layout(Stack):
     Emissions see only slots. The recursions see each panel as a table.
     """
 
-    lengths: Ints  #: (n_models, n_lanes); zero where a model has fewer sequences
-    lane_weights: Floats  #: (n_models, n_lanes)
+    lengths: Ints  #: (n_models, n_sequences); zero where a model has fewer sequences
+    sequence_weights: Floats  #: (n_models, n_sequences)
     panels: tuple[Panel, ...]
 
     @cached_property
@@ -80,34 +83,34 @@ class Layout(Stack):
         return self._grid(0)
 
     @cached_property
-    def slot_lanes(self) -> Ints:
-        """The lane of each slot."""
+    def slot_sequences(self) -> Ints:
+        """The sequence of each slot."""
         return self._grid(1)
 
     @cached_property
     def present(self) -> Bools:
         """Which slots hold a frame, shape (n_models, n_slots)."""
-        return self.slot_frames < self.lengths[:, self.slot_lanes]
+        return self.slot_frames < self.lengths[:, self.slot_sequences]
 
     @cached_property
     def weights(self) -> Floats:
         """The weight of each slot, shape (n_models, n_slots)."""
-        return self.present * self.lane_weights[:, self.slot_lanes]
+        return self.present * self.sequence_weights[:, self.slot_sequences]
 
     @cached_property
     def reading_order(self) -> Ints:
         """The slots, sequence by sequence: an order of frames that no other model affects."""
-        return np.argsort(self.slot_lanes, kind="stable")
+        return np.argsort(self.slot_sequences, kind="stable")
 
     def sequences(self, values: Any) -> Iterator[Any]:
-        """Cut the first model's (..., n_slots) into (n_frames, ...) for each lane."""
+        """Cut the first model's (..., n_slots) into (n_frames, ...) for each sequence."""
         for panel in self.panels:
             view = np.moveaxis(panel.of(values), (-1, -2), (0, 1))
-            for lane, length in zip(view, self.lengths[0, panel.lanes], strict=True):
-                yield lane[:length].copy()
+            for own, length in zip(view, self.lengths[0, panel.members], strict=True):
+                yield own[:length].copy()
 
-    def lane_sums(self, values: Floats) -> Floats:
-        """Sum (n_models, n_slots) over each lane's frames."""
+    def sequence_sums(self, values: Floats) -> Floats:
+        """Sum (n_models, n_slots) over each sequence's frames."""
         return np.hstack([panel.of(values).sum(axis=1) for panel in self.panels])
 
     def forward_backward(self, chain: Chain, table: Floats) -> Smoothed:
@@ -121,7 +124,7 @@ class Layout(Stack):
 
     def viterbi(self, chain: Chain, table: Floats) -> Ints:
         """Each slot's joint state on the best path. Overwrites the log-emissions."""
-        paths = [viterbi(chain, p.of(table), self.lengths[:, p.lanes]) for p in self.panels]
+        paths = [viterbi(chain, p.of(table), self.lengths[:, p.members]) for p in self.panels]
         return np.hstack([path.reshape(len(path), -1) for path in paths])
 
     def count_moves(self, states: Ints, n_states: int) -> Floats:
@@ -134,7 +137,7 @@ class Layout(Stack):
         return counts.reshape(-1, n_states, n_states)
 
     def _grid(self, axis: int) -> Ints:
-        grids = [np.mgrid[: panel.n_frames, panel.lanes][axis] for panel in self.panels]
+        grids = [np.mgrid[: panel.n_frames, panel.members][axis] for panel in self.panels]
         return np.concatenate([grid.ravel() for grid in grids])
 
 
@@ -151,21 +154,23 @@ def pack(subjects: Sequence[Subject]) -> tuple[Floats, Layout]:
     frames = np.zeros((len(subjects), subjects[0].sequences[0].shape[1], panels[-1].slots.stop))
     for panel in panels:
         for view, subject in zip(panel.of(frames), subjects, strict=True):
-            for lane, sequence in enumerate(subject.sequences[panel.lanes]):
-                view[:, : len(sequence), lane] = sequence.T
+            for place, sequence in enumerate(subject.sequences[panel.members]):
+                view[:, : len(sequence), place] = sequence.T
     return frames.swapaxes(1, 2), Layout(lengths, weights, panels)
 
 
 def _cut_panels(lengths: Ints) -> tuple[Panel, ...]:
     """Start a new panel before padding would outweigh the frames. ``lengths`` fall."""
     panels = []
-    lane = slot = 0
-    while lane < len(lengths):
-        n_frames = int(lengths[lane])
-        n_lanes = int((2 * lengths[lane:] > n_frames).sum())
-        n_slots = n_frames * n_lanes
-        panels.append(Panel(slice(slot, slot + n_slots), slice(lane, lane + n_lanes), n_frames))
-        lane, slot = lane + n_lanes, slot + n_slots
+    first = slot = 0
+    while first < len(lengths):
+        n_frames = int(lengths[first])
+        n_sequences = int((2 * lengths[first:] > n_frames).sum())
+        n_slots = n_frames * n_sequences
+        panels.append(
+            Panel(slice(slot, slot + n_slots), slice(first, first + n_sequences), n_frames)
+        )
+        first, slot = first + n_sequences, slot + n_slots
     return tuple(panels)
 
 

@@ -2,19 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from skseqbio._types import Floats, Ints
-from skseqbio.hmm import variational
 from skseqbio.hmm.batch import Layout, Subject, pack
 from skseqbio.hmm.chain import Chain
-from skseqbio.hmm.emissions import Additive, Emission, family_of
+from skseqbio.hmm.emissions import Emission, family_of
+from skseqbio.hmm.inference import inference_of
 from skseqbio.hmm.models import Models
-from skseqbio.hmm.recursions import Smoothed
-from skseqbio.hmm.segmentation import one_hot
 from skseqbio.hmm.settings import Settings
 from skseqbio.hmm.stack import Stack
 
@@ -28,8 +26,7 @@ class _Run(Stack):
     emission: Emission
     encoded: NDArray[Any]
     layout: Layout
-    #: Variational training resumes from these, or its bound could fall.
-    marginals: Floats | None
+    memory: Floats | None  #: What the inference resumes from.
 
 
 def train_block(subjects: Sequence[Subject], settings: Settings, shared: Any) -> Models:
@@ -52,25 +49,24 @@ def _start(
     by_layer = states.swapaxes(0, 1)
     moves = np.stack([layout.count_moves(path, settings.n_states) for path in by_layer], axis=1)
     chain = settings.topology.estimate(np.zeros(moves.shape[:3]), moves)
-    marginals = None
-    if settings.variational:
-        marginals = np.stack([one_hot(path, settings.n_states) for path in by_layer], axis=1)
+    memory = inference_of(settings).first_memory(states)
     encoded = emission.encode(frames, layout.present)
-    return _Run(np.arange(len(frames)), chain, emission, encoded, layout, marginals)
+    return _Run(np.arange(len(frames)), chain, emission, encoded, layout, memory)
 
 
 def _converge(run: _Run, settings: Settings) -> Models:
     """Iterate; a model leaves the block once its objective gains less than ``tol`` a frame."""
-    improve = _follow_best_path if run.emission.follows_best_path else _follow_posteriors
-    improve = _follow_approximation if settings.variational else improve
+    improve = inference_of(settings).improve
     n_models = len(run.rows)
     least_gain = settings.tol * run.layout.weights.sum(axis=1)
     histories: list[list[float]] = [[] for _ in range(n_models)]
     previous = np.full(n_models, -np.inf)
     finished = []
     for _ in range(settings.max_iter):
-        smoothed, improved = improve(run)
-        objective = (smoothed.log_likelihood * run.layout.lane_weights).sum(axis=1)
+        smoothed, emission, memory = improve(
+            run.chain, run.emission, run.encoded, run.layout, run.memory
+        )
+        objective = (smoothed.log_likelihood * run.layout.sequence_weights).sum(axis=1)
         objective += settings.topology.log_prior(run.chain) + run.emission.log_prior()
         for row, value in zip(run.rows.tolist(), objective.tolist(), strict=True):
             histories[row].append(value)
@@ -78,7 +74,7 @@ def _converge(run: _Run, settings: Settings) -> Models:
         previous[run.rows] = objective
 
         chain = settings.topology.estimate(smoothed.start_counts, smoothed.move_counts)
-        improved = replace(improved, chain=chain)
+        improved = replace(run, chain=chain, emission=emission, memory=memory)
         if done.any():
             finished.append((run.rows[done], run.chain.take(done), run.emission.take(done)))
             improved = improved.take(~done)
@@ -95,27 +91,3 @@ def _converge(run: _Run, settings: Settings) -> Models:
         np.fromiter(map(np.array, histories), dtype=object),
         ~np.isin(np.arange(n_models), run.rows),
     )
-
-
-def _follow_posteriors(run: _Run) -> tuple[Smoothed, _Run]:
-    table = run.emission.log_density(run.encoded)
-    smoothed = run.layout.forward_backward(run.chain, table)
-    return smoothed, replace(run, emission=run.emission.updated(run.encoded, table))
-
-
-def _follow_best_path(run: _Run) -> tuple[Smoothed, _Run]:
-    """The chain is re-estimated by EM; the emissions move to the frames that Viterbi gives them."""
-    table = run.emission.log_density(run.encoded)
-    smoothed = run.layout.forward_backward(run.chain, table.copy())
-    members = one_hot(run.layout.viterbi(run.chain, table), table.shape[1])
-    emission = run.emission.updated(run.encoded, members * run.layout.weights[:, None])
-    return smoothed, replace(run, emission=emission)
-
-
-def _follow_approximation(run: _Run) -> tuple[Smoothed, _Run]:
-    emission, earlier = cast(Additive, run.emission), cast(Floats, run.marginals)
-    smoothed, marginals, _ = variational.refine(
-        run.chain, emission, run.encoded, run.layout, earlier
-    )
-    emission = variational.reestimate(emission, run.encoded, run.layout, marginals)
-    return smoothed, replace(run, emission=emission, marginals=marginals)

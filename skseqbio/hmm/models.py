@@ -44,7 +44,11 @@ class Models(Stack):
 
     def with_parameters(self, shown: Mapping[str, Any]) -> "Models":
         """The inverse of `parameters`."""
-        arrays = {name: np.asarray(value, dtype=np.float64) for name, value in shown.items()}
+        arrays = {
+            name: np.asarray(value, dtype=np.float64)
+            for name, value in shown.items()
+            if name != "symbols"
+        }
         for name, array in arrays.items():
             if not np.isfinite(array).all():
                 raise ValueError(f"{name}_ holds NaN or infinity.")

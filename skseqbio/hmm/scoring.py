@@ -3,26 +3,23 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any, cast
+from math import ceil
+from typing import Any
 
 import numpy as np
 from joblib import delayed
-from numpy.typing import NDArray
 
 from skseqbio._types import Floats, Ints
-from skseqbio.hmm import variational
 from skseqbio.hmm.batch import Layout, Subject, pack
-from skseqbio.hmm.emissions import Additive, Emission
+from skseqbio.hmm.emissions import Emission
+from skseqbio.hmm.inference import CACHED_ELEMENTS, inference_of
 from skseqbio.hmm.models import Models
-from skseqbio.hmm.recursions import ALIGNMENTS
-from skseqbio.hmm.settings import Settings
 from skseqbio.hmm.workers import block_size, count_workers, run
 
-_STEP_ELEMENTS = 40_000  # one frame of every lane, under every state of a group of models
-_SLAB_ELEMENTS = 40_000  # the stretch of the table that exists at once
-_LONG_SLAB_ELEMENTS = 1_000_000  # the same for few lanes, where long stretches save Python steps
-_FRAME_ELEMENTS = 1_000_000  # the frames of one batch of sequences
-_LANES = (64, 256)  # the most sequences in a batch, with many models and with few
+_BATCH_ELEMENTS = 1_000_000  # The numbers in the frames of one batch of sequences.
+#: The most sequences in a batch. Many models fill a step with fewer, which need less padding.
+_FEWEST_SEQUENCES, _MOST_SEQUENCES = 64, 256
+_FEATURES_PER_STEP = 64  # A density over so many features costs as much as a step of a recursion.
 
 
 def score(
@@ -43,76 +40,58 @@ def score(
     -------
     ndarray of shape (n_sequences, n_models)
     """
-    per_frame = models.settings.states_per_frame * (1 + sequences[0].shape[1] // 64)
+    per_frame = models.settings.states_per_frame * (1 + sequences[0].shape[1] // _FEATURES_PER_STEP)
     work = sum(map(len, sequences)) * len(models) * per_frame
     n_shares = min(count_workers(n_jobs, work), len(models))
     if n_shares == 1:
         return _score_here(models, sequences, dtype)
-    bounds = np.linspace(0, len(models), n_shares + 1).astype(int)
-    tasks = (
-        delayed(_score_here)(models.take(slice(*b)), sequences, dtype) for b in pairwise(bounds)
-    )
+    shares = (models.take(slice(*part)) for part in _even_parts(len(models), n_shares))
+    tasks = (delayed(_score_here)(share, sequences, dtype) for share in shares)
     return np.hstack(list(run(tasks, n_shares)))
 
 
 def batches(
-    sequences: Sequence[Floats], slot_elements: int, most_lanes: int = _LANES[1]
+    sequences: Sequence[Floats], frame_elements: int, most_sequences: int = _MOST_SEQUENCES
 ) -> Iterator[tuple[Ints, Floats, Layout]]:
     """Sequences of like length, packed as one panel each time, with their indices."""
     lengths = np.array([len(sequence) for sequence in sequences])
-    order = np.argsort(-lengths, kind="stable")
-    capacity = block_size(_FRAME_ELEMENTS) // slot_elements
-    while len(order):
-        longest = lengths[order[0]]
-        n_alike = int((2 * lengths[order[: 4 * most_lanes]] > longest).sum())
-        n_batches = -(-n_alike // np.clip(capacity // longest, 1, most_lanes))
-        indices, order = np.split(order, [-(-n_alike // n_batches)])
-        yield indices, *pack([Subject([sequences[i] for i in indices], np.ones(len(indices)))])
+    waiting = np.argsort(-lengths, kind="stable")
+    most_frames = block_size(_BATCH_ELEMENTS) // frame_elements
+    while len(waiting):
+        longest = lengths[waiting[0]]
+        # The next few batches' worth that are over half as long are shared out evenly.
+        n_alike = np.count_nonzero(2 * lengths[waiting[: 4 * most_sequences]] > longest)
+        n_fitting = min(max(most_frames // longest, 1), most_sequences)
+        size = ceil(n_alike / ceil(n_alike / n_fitting))
+        indices, waiting = waiting[:size], waiting[size:]
+        yield indices, *pack([Subject([sequences[i] for i in indices], np.ones(size))])
 
 
 @np.errstate(all="ignore")  # float32 may overflow, which shows in the score
 def _score_here(models: Models, sequences: Sequence[Floats], dtype: Any) -> Floats:
-    settings, n_features = models.settings, sequences[0].shape[1]
+    """Each batch of sequences under each group of models."""
+    inference, n_features = inference_of(models.settings), sequences[0].shape[1]
     emission = models.emission.for_common_frames()
+    chain = replace(models.chain, transmat=models.chain.transmat.astype(dtype, copy=False))
+    to_fill_a_step = CACHED_ELEMENTS // (len(models) * models.settings.states_per_frame)
+    batch_size = min(max(to_fill_a_step, _FEWEST_SEQUENCES), _MOST_SEQUENCES)
+
     scores = np.empty((len(sequences), len(models)))
-    held = n_features + settings.states_per_frame * settings.variational
     groups: dict[tuple[int, int], Emission] = {}
-    chains = replace(models.chain, transmat=models.chain.transmat.astype(dtype, copy=False))
-    # With many models, few lanes fill a step, and fewer lanes need less padding.
-    most_lanes = np.clip(_STEP_ELEMENTS // (len(models) * settings.states_per_frame), *_LANES)
-    for indices, frames, layout in batches(sequences, held, most_lanes):
+    for indices, frames, layout in batches(
+        sequences, n_features + inference.elements_kept, batch_size
+    ):
         encoded = emission.encode(frames, layout.present)
         encoded = encoded if dtype is np.float64 else encoded.astype(dtype)
-        if settings.variational:
-            size = block_size(_FRAME_ELEMENTS) // (frames.shape[1] * held)
-        else:
-            size = block_size(_STEP_ELEMENTS) // (len(indices) * settings.states_per_frame)
-        n_groups = -(-len(models) // max(size, 1))
-        bounds = list(pairwise(np.linspace(0, len(models), n_groups + 1).astype(int).tolist()))
+        n_groups = ceil(len(models) / max(inference.models_at_once(layout, n_features), 1))
         # An emission keeps the coefficients that it has worked out, so groups are kept too.
-        groups = {key: groups.get(key) or emission.take(slice(*key)) for key in bounds}
-        for key, group in groups.items():
-            chain = chains.take(slice(*key))
-            if settings.variational:
-                repeated = layout.take(np.zeros(key[1] - key[0], dtype=int))
-                found = variational.infer(chain, cast(Additive, group), encoded, repeated)
-                part = found.smoothed.log_likelihood
-            else:
-                scorer = group.for_probes(encoded, layout)
-                slabs = _slabs(scorer, encoded, key[1] - key[0], len(indices), settings)
-                part = ALIGNMENTS[settings.alignment](chain, slabs, layout.lengths[0])
-            scores[indices, slice(*key)] = part.T
+        bounds = _even_parts(len(models), n_groups)
+        groups = {part: groups.get(part) or emission.take(slice(*part)) for part in bounds}
+        for part, group in groups.items():
+            rows = slice(*part)
+            scores[indices, rows] = inference.score(chain.take(rows), group, encoded, layout).T
     return scores
 
 
-def _slabs(
-    emission: Emission, encoded: NDArray[Any], n_models: int, n_lanes: int, settings: Settings
-) -> Iterator[Floats]:
-    """The table of log-emissions, a stretch of frames at a time."""
-    height = n_models * settings.states_per_frame
-    is_narrow = height * n_lanes < 300
-    capacity = block_size(_LONG_SLAB_ELEMENTS if is_narrow else _SLAB_ELEMENTS)
-    n_slots = max(capacity // (height * n_lanes), 1) * n_lanes
-    shape = (n_models, settings.n_joint_states, -1, n_lanes)
-    for start in range(0, encoded.shape[1], n_slots):
-        yield emission.log_density(encoded[:, start : start + n_slots]).reshape(shape)
+def _even_parts(length: int, n_parts: int) -> list[tuple[int, int]]:
+    return list(pairwise(np.linspace(0, length, n_parts + 1).astype(int).tolist()))

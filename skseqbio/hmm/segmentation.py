@@ -20,7 +20,7 @@ def segment(points: Floats, layout: Layout, settings: Settings, rng: np.random.G
     ``points`` has shape (n_models, n_slots, n_features), the result (n_models, n_slots).
     """
     if settings.topology.is_ordered or settings.alignment in ("uniform", "parts"):
-        lengths = layout.lengths[:, layout.slot_lanes]
+        lengths = layout.lengths[:, layout.slot_sequences]
         return equal_division(layout.slot_frames, lengths, settings.n_states)
     clusters = k_means(points, layout.weights, layout, settings.n_states, rng)
     return number_along_topology(clusters, layout, settings)

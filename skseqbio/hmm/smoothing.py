@@ -16,16 +16,16 @@ def smooth_both_ways(
     Parameters
     ----------
     step : ScaledStep or LogStep
-    table : ndarray of shape (n_models, n_joint_states, n_frames, n_lanes)
+    table : ndarray of shape (n_models, n_joint_states, n_frames, n_sequences)
         Log-emissions, with the start added to the first frame.
-    weights : ndarray of shape (n_models, n_frames, n_lanes)
+    weights : ndarray of shape (n_models, n_frames, n_sequences)
 
     Returns
     -------
-    log_likelihood : ndarray of shape (n_models, n_lanes)
+    log_likelihood : ndarray of shape (n_models, n_sequences)
     move_counts : ndarray of shape (n_models, n_layers, n_states, n_states)
     """
-    n_models, n_joint, n_frames, n_lanes = table.shape
+    n_models, n_joint, n_frames, n_sequences = table.shape
     log_likelihood = step.encode(table).sum(axis=1)
     forward, log_scale = _sweep_both_ways(step, table)
     log_likelihood += log_scale + step.total(step.decode(forward[:, :, -1]), axis=1)
@@ -35,7 +35,7 @@ def smooth_both_ways(
         before = forward[:, :, :-1].reshape(n_models, n_joint, -1)
         after = table[:, :, 1:].reshape(before.shape)
         posteriors, move_counts = _smooth(step, before, after, weights[:, 1:])
-        table[:, :, 1:] = posteriors.reshape(n_models, n_joint, -1, n_lanes)
+        table[:, :, 1:] = posteriors.reshape(n_models, n_joint, -1, n_sequences)
     table[:, :, 0] = softmax(step.decode(table[:, :, 0]), axis=1) * weights[:, None, 0]
     return log_likelihood, move_counts
 

@@ -1,12 +1,11 @@
 """One transition of a batch of chains, in the arithmetic that is exact for them.
 
-Messages have shape (n_models, n_joint_states, n_lanes). Layers move one at a time, so the joint
+Messages have shape (n_models, n_joint_states, n_sequences). Layers move one at a time, so the joint
 transition matrix is never built.
 """
 
 from abc import ABC, abstractmethod
-from copy import copy
-from typing import ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -21,7 +20,7 @@ _SMALLEST_SCALED_MOVE = {8: 1e-30, 4: 1e-7}
 
 
 class Moved(NamedTuple):
-    """What is expected of one layer's moves, given all frames and each lane's weight."""
+    """What is expected of one layer's moves, given all frames and each sequence's weight."""
 
     posteriors: Floats  #: of the joint state after the move, shaped as a message
     counts: Floats  #: (n_models, n_states, n_states)
@@ -35,16 +34,10 @@ class Step(ABC):
     one: ClassVar[float] = 0.0
     #: Frames between calls of `rescale`; 0 in log-space, where `encode` does nothing either.
     period = 0
-    #: With more states, `across_lanes` does not pay.
-    most_states_across_lanes: ClassVar[float] = np.inf
 
     def __init__(self, transmat: Floats) -> None:
         self.transmat = transmat
         self.n_models, self.n_layers, self.n_states, _ = transmat.shape
-
-    @abstractmethod
-    def across_lanes(self, n_lanes: int) -> "Step":
-        """A one-layer step for messages of shape (1, n_states, n_lanes * n_models)."""
 
     def move(self, messages: Floats) -> Floats:
         """What arrives in each state one frame later."""
@@ -85,7 +78,6 @@ class ScaledStep(Step):
 
     times = np.multiply
     one = 1.0
-    most_states_across_lanes = 6
 
     def __init__(self, transmat: Floats) -> None:
         super().__init__(transmat)
@@ -93,9 +85,6 @@ class ScaledStep(Step):
         self.period = int(
             np.log(_HEADROOM[transmat.itemsize]) / np.log(min(_smallest_move(transmat), 0.5))
         )
-
-    def across_lanes(self, n_lanes: int) -> Step:
-        return _LaneScaledStep(self, n_lanes)
 
     def move(self, messages: Floats) -> Floats:
         return self._into[0] @ messages if self.n_layers == 1 else super().move(messages)
@@ -124,17 +113,6 @@ class ScaledStep(Step):
         return Moved(posteriors, pairs.sum(axis=1) * self.transmat[:, layer])
 
 
-class _LaneScaledStep(ScaledStep):
-    """See `Step.across_lanes`. For few states this beats one tiny matrix product a model."""
-
-    def __init__(self, step: ScaledStep, n_lanes: int) -> None:
-        self.period = step.period
-        self._moves = np.tile(step.transmat[:, 0].transpose(1, 2, 0), n_lanes)
-
-    def move(self, messages: Floats) -> Floats:
-        return np.einsum("ijl,gil->gjl", self._moves, messages)
-
-
 class _EdgeStep(Step):
     """Log-probabilities, moved along the allowed edges only."""
 
@@ -146,20 +124,11 @@ class _EdgeStep(Step):
         rank = np.where(np.eye(self.n_states, dtype=bool), -1, ~allowed)
         self.sources = np.argsort(rank, axis=0, kind="stable")[: (rank <= 0).sum(axis=0).max()]
         weights = log(transmat[:, :, self.sources, np.arange(self.n_states)])
-        self._set_log_moves(np.ascontiguousarray(weights.transpose(1, 2, 0, 3))[..., None, :, None])
-
-    def _set_log_moves(self, weights: Floats) -> None:
-        #: Shape (n_layers, n_edges, n_models, 1, n_states, 1 or n_lanes).
-        self.log_moves = weights
+        # Its shape becomes (n_layers, n_edges, n_models, 1, n_states, 1).
+        weights = np.ascontiguousarray(weights.transpose(1, 2, 0, 3))[..., None, :, None]
         # Unpacked once, since indexing in every frame costs as much as the arithmetic.
         self._stays = list(weights[:, 0])
         self._arrivals = [list(zip(self.sources[1:], own[1:], strict=True)) for own in weights]
-
-    def across_lanes(self, n_lanes: int) -> Self:
-        step = copy(self)
-        step.n_models = 1
-        step._set_log_moves(np.tile(self.log_moves.swapaxes(2, 5), n_lanes))
-        return step
 
     def move_layer(self, layer: int, messages: Floats) -> Floats:
         view = self._by_layer(layer, messages)
@@ -197,13 +166,9 @@ class LogStep(_EdgeStep):
         posteriors *= shares[:, None]
 
         along = (by_state @ shares[:, :, None]).reshape(*pairs.shape[:4], -1).sum(axis=(2, 4))
-        return Moved(posteriors, self.count_moves(layer, along.swapaxes(0, 1)))
-
-    def count_moves(self, layer: int, along_edges: Floats) -> Floats:
-        """From counts of shape (n_models, n_edges, n_states) to a matrix for each model."""
         counts = np.zeros_like(self.transmat[:, layer])
-        counts[:, self.sources, np.arange(self.n_states)] = along_edges
-        return counts * (self.transmat[:, layer] > 0)
+        counts[:, self.sources, np.arange(self.n_states)] = along.swapaxes(0, 1)
+        return Moved(posteriors, counts * (self.transmat[:, layer] > 0))
 
 
 class MaxStep(_EdgeStep):

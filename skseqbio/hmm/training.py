@@ -19,7 +19,12 @@ from skseqbio.hmm.workers import block_size, count_workers, run
 # Numbers that a block's frames and tables hold, so that they stay in the processor's cache.
 _BLOCK_ELEMENTS = 2_000_000
 _TABLES_IN_USE = 4
-_TYPICAL_ITERATIONS = 20
+#: A block may hold this many slots for each frame. Less padding would mean more blocks.
+_MOST_PADDED = 1.5
+#: Below this share of its capacity, a block's padding costs less than another block would.
+_SMALL_BLOCK = 1 / 8
+# Passes over the frames, by which work is judged worth starting workers for.
+_SUMMARY_PASSES, _TYPICAL_ITERATIONS = 2, 20
 
 
 def train(
@@ -50,7 +55,9 @@ def summarise(subjects: Sequence[Subject], settings: Settings, n_jobs: int | Non
     family = family_of(settings)
     if settings.covariance_pooling == 0:
         return family.summarise(subjects, settings)
-    order, parts = _map_blocks(family.summarise, subjects, settings, (), 2, n_jobs, verbose=0)
+    order, parts = _map_blocks(
+        family.summarise, subjects, settings, (), _SUMMARY_PASSES, n_jobs, verbose=0
+    )
     summaries = [summary for part in parts for summary in part]
     return [summaries[position] for position in order]
 
@@ -79,21 +86,24 @@ def cut_blocks(
     order = sorted(range(len(subjects)), key=lambda index: (len(lengths[index]), lengths[index]))
     total = sum(map(sum, lengths))
     capacity = max(block_size(_BLOCK_ELEMENTS) // slot_elements, 1)
-    even_share = total / (n_workers * ceil(total / capacity / n_workers))
+    n_rounds = ceil(total / capacity / n_workers)
+    even_share = total / (n_workers * n_rounds)
 
     blocks: list[list[int]] = [[]]
-    lanes: list[int] = []
+    # A block's subjects are padded to its longest first sequence, its longest second, and so on.
+    padded_lengths: list[int] = []
     n_frames = 0
     for index in order:
         own = lengths[index]
-        wider = [*map(max, lanes, own), *own[len(lanes) :]]
-        n_slots = sum(wider) * (len(blocks[-1]) + 1)
-        is_wasteful = n_slots > max(1.5 * (n_frames + sum(own)), capacity / 8)
-        if blocks[-1] and (n_frames >= even_share or n_slots > 2 * capacity or is_wasteful):
+        padded_lengths = [*map(max, padded_lengths, own), *own[len(padded_lengths) :]]
+        n_slots = sum(padded_lengths) * (len(blocks[-1]) + 1)
+        is_full = n_frames >= even_share or n_slots > 2 * capacity
+        is_wasteful = n_slots > max(_MOST_PADDED * (n_frames + sum(own)), _SMALL_BLOCK * capacity)
+        if blocks[-1] and (is_full or is_wasteful):
             blocks.append([])
-            wider, n_frames = own, 0
+            padded_lengths, n_frames = own, 0
         blocks[-1].append(index)
-        lanes, n_frames = wider, n_frames + sum(own)
+        n_frames += sum(own)
     return blocks
 
 

@@ -114,7 +114,7 @@ def _improve(
         per_slot += 0.5 * np.einsum("gfd,gfd->gf", expected, expected)
     per_slot -= 0.5 * np.einsum("gfd,gfd->gf", residuals, residuals)
     smoothed = Smoothed(
-        layout.lane_sums(per_slot) + np.sum([part.log_likelihood for part in parts], axis=0),
+        layout.sequence_sums(per_slot) + np.sum([part.log_likelihood for part in parts], axis=0),
         np.concatenate([part.start_counts for part in parts], axis=1),
         np.concatenate([part.move_counts for part in parts], axis=1),
     )

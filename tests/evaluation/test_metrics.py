@@ -60,6 +60,7 @@ def test_genuine_scores_are_those_of_the_true_class():
         ([-np.inf, 2], [-np.inf, 1], 1 / 2, 1),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Most genuine scores")
 def test_equal_error_rate_equals_the_cases_on_paper(genuine, impostor, rate, threshold):
     assert equal_error_rate(genuine, impostor) == pytest.approx((rate, threshold))
 
@@ -98,3 +99,8 @@ def test_open_set_curve_equals_the_case_on_paper():
 def test_bad_input_is_refused_by_name(metric, arguments, message):
     with pytest.raises(ValueError, match=message):
         metric(*arguments)
+
+
+def test_distances_in_place_of_scores_get_a_warning():
+    with pytest.warns(UserWarning, match="higher must mean more alike"):
+        equal_error_rate([0.1, 0.2, 0.9], [0.8, 1.0, 1.1])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skseqbio import HMMClassifier
+from skseqbio import HMMClassifier, SharedHMMClassifier
 from skseqbio.gallery import Gallery
 
 
@@ -30,3 +30,11 @@ def gallery_of(numbers, **options):
 
 
 PROBES = people(range(3), n_each=1, seed=1)[0]
+
+
+def shared(numbers=(), background=(), **options):
+    """A gallery that compares vectors."""
+    gallery = Gallery(SharedHMMClassifier(8, n_views=2), **options)
+    if background:
+        gallery.learn_background(*people(background))
+    return gallery.enroll(*people(numbers)) if numbers else gallery

@@ -1,25 +1,35 @@
-import json
+"""The stored fit, records that are added to a file, and damage."""
+
+import errno
 import os
 import pickle
-from zipfile import ZIP_DEFLATED, ZipFile
+import signal
 
 import numpy as np
 import pytest
-import skops.io
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
 
-from skseqbio import FrameWise, make_face_pipeline
+import skseqbio
+from skseqbio import FrameWise, HMMClassifier, HMMSupervector, make_face_pipeline
 from skseqbio.datasets import make_faces
-from skseqbio.gallery import Gallery, GalleryFileError
-from tests.gallery.people import PROBES, classifier, gallery_of, people
+from skseqbio.gallery import Gallery, GalleryFileError, records
+from skseqbio.gallery.fitted import from_data, to_data
+from tests.gallery.people import PROBES, classifier, gallery_of, people, shared
+from tests.gallery.test_saving import all_bytes, numbers, posix_only, start
+
+BACKGROUND = range(50, 62)
 
 
 @pytest.fixture(scope="module")
 def good_bytes(tmp_path_factory):
+    """A file of two records."""
     path = tmp_path_factory.mktemp("good") / "g"
-    gallery_of(range(5)).save(path)
+    shared(range(2), BACKGROUND).save(path)
+    Gallery.load(path).enroll(*people([2])).save(path)
     return path.read_bytes()
 
 
@@ -29,74 +39,137 @@ def path(good_bytes, tmp_path):
     return tmp_path / "g"
 
 
-def rewrite(path, header=(), **fields):
-    payload = skops.io.load(path)
-    payload["header"] = json.dumps(json.loads(payload["header"]) | dict(header))
-    skops.io.dump(payload | fields, path)
+def forbid_fitting(monkeypatch):
+    for kind in (HMMClassifier, HMMSupervector):
+        monkeypatch.setattr(kind, "fit", lambda *_: pytest.fail("It fitted."))
 
 
-class Trap:
-    """Leaves a folder behind if it is ever unpickled or rebuilt."""
-
-    def __init__(self, folder):
-        self.folder = str(folder)
-
-    def __setstate__(self, state):
-        os.makedirs(state["folder"])  # noqa: PTH103
-
-
-@pytest.mark.parametrize("dumps", [pickle.dumps, skops.io.dumps])
-def test_nothing_in_a_foreign_file_runs(path, dumps):
-    payload = skops.io.load(path) | {"extra": Trap(path.with_name("ran"))}
-    path.write_bytes(dumps(payload))
-    with pytest.raises(GalleryFileError):
-        Gallery.load(path)
-    assert not path.with_name("ran").exists()
+@pytest.mark.parametrize("make", [gallery_of, shared])
+def test_a_loaded_gallery_answers_without_fitting(make, tmp_path, monkeypatch):
+    gallery = make([0, 1, 2, 3, 4, 6])
+    gallery.save(tmp_path / "g")
+    forbid_fitting(monkeypatch)
+    loaded = Gallery.load(tmp_path / "g")
+    assert_array_equal(loaded.scores(PROBES), gallery.scores(PROBES))
+    assert loaded.threshold == gallery.threshold
+    assert pickle.loads(pickle.dumps(loaded)).identify(PROBES) == gallery.labels[:3]
 
 
-@pytest.mark.parametrize("extra", [StandardScaler(), np.exp, np.array([None]), {1, 2}])
-def test_even_types_that_skops_trusts_are_refused(path, extra):
-    rewrite(path, extra=extra)
-    with pytest.raises(GalleryFileError, match="not trusted"):
-        Gallery.load(path)
+def test_enrolling_adds_to_the_file_and_equals_enrolling_at_once(path, good_bytes, monkeypatch):
+    at_once = shared(range(45), BACKGROUND)
+    expected = at_once.scores(PROBES), at_once.threshold
+    forbid_fitting(monkeypatch)
+    for more in (range(3, 44), [44]):
+        Gallery.load(path).enroll(*people(more)).save(path)
+    assert path.read_bytes()[64:].startswith(good_bytes[64:])
+    assert_allclose(Gallery.load(path).scores(PROBES), expected[0], atol=1e-5)
+    assert Gallery.load(path).threshold == pytest.approx(expected[1], abs=1e-5)
+
+
+def test_another_release_rebuilds_the_fit_from_the_samples(path, monkeypatch):
+    expected = Gallery.load(path).scores(PROBES)
+    monkeypatch.setattr(skseqbio, "__version__", "9.0")
+    later = Gallery.load(path)
+    assert later._fit.model is None
+    assert_allclose(later.scores(PROBES), expected, atol=1e-5)
+    later.save(path)
+    assert Gallery.load(path)._fit.model is not None
+
+
+def test_a_model_that_cannot_be_stored_is_refitted(tmp_path):
+    X, y = people(range(6))
+    X = [x[0] for x in X]
+    gallery = Gallery(SVC()).enroll(X, y)
+    gallery.save(tmp_path / "g")
+    assert Gallery.load(tmp_path / "g").identify(X) == gallery.identify(X)
+
+
+def test_samples_that_cannot_be_fitted_yet_are_saved(tmp_path):
+    Gallery(LinearDiscriminantAnalysis()).enroll(np.eye(5), list("abcde")).save(tmp_path / "g")
+    assert Gallery.load(tmp_path / "g").labels == list("abcde")
 
 
 @pytest.mark.parametrize(
-    ("header", "message"),
-    [
-        ({"pipeline": {"class": "subprocess.Popen", "parameters": {}}}, "not trusted"),
-        ({"pipeline": {"class": "sklearn.Pipeline", "parameters": {"memory": "."}}}, "not trusted"),
-        ({"pipeline": {"class": "sklearn.SVC", "parameters": {"n_jobs": 999}}}, "not trusted"),
-        ({"pipeline": {"class": "sklearn.Pipeline", "parameters": {"steps": [1]}}}, "damaged"),
-        ({"pipeline": None}, "damaged"),
-        ({"false_accept_rate": 2}, "between 0 and 1"),
-        ({"impostor_scores": []}, "calibration"),
-        ({"labels": ["one"]}, "damaged"),
-        ({"labels": [None] * 20}, "label"),
-        ({"samples": [{"sequence": ["float64", [10**12, 8]]}] * 20}, "damaged"),
-        ({"samples": [{"sequence": ["float64", [1, 8]]}] * 20}, "do not match"),
-    ],
+    "name", [["os", "system"], ["skseqbio.__main__", "main"], ["skseqbio.gallery.disk", "Path"]]
 )
-def test_a_header_with_unexpected_content_is_refused(path, header, message):
-    rewrite(path, header)
-    with pytest.raises(GalleryFileError, match=message):
+def test_a_stored_fit_builds_no_foreign_class(name):
+    with pytest.raises(ValueError, match="not trusted"):
+        from_data({"class": name, "state": {"dict": []}}, None, None)
+
+
+def test_a_stored_fit_chooses_no_setting_of_the_machine():
+    data = to_data(make_pipeline(classifier(n_jobs=999), memory="."), lambda array: array)
+    rebuilt = from_data(data, lambda array: array, 2)
+    assert (rebuilt.memory, rebuilt[-1].n_jobs) == (None, 2)
+
+
+@posix_only
+def test_a_kill_while_adding_loses_nothing_and_the_next_save_clears_its_traces(path):
+    code = (
+        "os.fsync = lambda file: os.kill(os.getpid(), 9)\n"
+        "Gallery.load(path).enroll(*people([77], 40)).save(path)"
+    )
+    with start(code, path) as process:
+        assert process.wait() == -signal.SIGKILL
+    assert b"person077" in path.read_bytes()
+    assert numbers(Gallery.load(path)) == [0, 1, 2]
+    Gallery.load(path).enroll(*people([3])).save(path)
+    assert numbers(Gallery.load(path)) == [0, 1, 2, 3]
+    assert b"person077" not in all_bytes(path.parent)
+
+
+@pytest.mark.parametrize("n_spared", [0, 1])
+def test_a_full_disk_while_adding_leaves_the_file_as_it_was(
+    path, good_bytes, n_spared, monkeypatch
+):
+    calls = iter(range(9))
+
+    def full(file):
+        if next(calls) >= n_spared:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match="No space"):
+        Gallery.load(path).enroll(*people([3])).save(path)
+    assert path.read_bytes() == good_bytes
+
+
+def test_two_writers_who_add_lose_nothing(path):
+    first, second = Gallery.load(path), Gallery.load(path)
+    first.enroll(*people([3])).save(path)
+    second.enroll(*people([4])).save(path)
+    expected = shared(range(5), BACKGROUND).scores(PROBES)
+    assert_allclose(Gallery.load(path).scores(PROBES), expected, atol=1e-5)
+
+
+def test_removal_leaves_neither_the_samples_nor_the_vectors_of_a_person(path):
+    gallery = Gallery.load(path)
+    traces = [gallery._fit.vectors[-1][0].tobytes(), people([2])[0][0].tobytes(), b"person002"]
+    assert all(trace in path.read_bytes() for trace in traces)
+    gallery.remove("person002").save(path)
+    assert not any(trace in all_bytes(path.parent) for trace in traces)
+    expected = shared(range(2), BACKGROUND).scores(PROBES)
+    assert_allclose(Gallery.load(path).scores(PROBES), expected, atol=1e-5)
+
+
+def test_a_newer_file_says_to_upgrade(path, good_bytes, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(records, "VERSION", 3)
+        path.write_bytes(records.head(len(good_bytes)) + good_bytes[64:])
+    with pytest.raises(GalleryFileError, match=r"version 3, from a newer release.*upgrade"):
         Gallery.load(path)
 
 
-def test_a_newer_file_says_to_upgrade_whatever_it_holds(path):
-    rewrite(path, version=2, extra={1, 2})
-    with pytest.raises(GalleryFileError, match=r"version 2, from a newer release.*upgrade"):
-        Gallery.load(path)
-
-
-def test_a_file_that_would_unpack_beyond_its_size_is_refused(path):
-    rewrite(path, extra=[np.zeros(10**4)] * 50)
-    with pytest.raises(GalleryFileError, match="larger than the file"):
-        Gallery.load(path)
-    with ZipFile(path, "w", ZIP_DEFLATED) as archive:
-        archive.writestr("schema.json", " " * 10**6)
-    with pytest.raises(GalleryFileError, match="compressed"):
-        Gallery.load(path)
+@posix_only
+def test_a_large_file_is_read_as_needed_and_its_damage_is_noticed(path, good_bytes, monkeypatch):
+    expected = Gallery.load(path).scores(PROBES)
+    monkeypatch.setattr(records, "_MOST_READ_AT_ONCE", 0)
+    damaged = bytearray(good_bytes)
+    damaged[good_bytes.index(people([1])[0][0].tobytes())] ^= 1
+    path.write_bytes(damaged)
+    assert_array_equal(Gallery.load(path).scores(PROBES), expected)
+    with pytest.raises(GalleryFileError, match="person001"):
+        Gallery.load(path).learn_background(*people(range(70, 76))).scores(PROBES)
 
 
 @pytest.mark.parametrize("share", [0, 0.01, 0.5, 0.999])
@@ -108,7 +181,7 @@ def test_a_truncated_file_gets_a_one_line_error_that_names_it(path, good_bytes, 
 
 def test_a_flipped_bit_is_refused_or_harmless(path, good_bytes):
     expected, refused = Gallery.load(path).scores(PROBES), 0
-    for position in np.r_[0:60:3, 60 : len(good_bytes) : 500, -150:0:4]:
+    for position in np.r_[0:60:3, 60 : len(good_bytes) : 997, -150:0:4]:
         damaged = bytearray(good_bytes)
         damaged[position] ^= 1
         path.write_bytes(damaged)
@@ -126,14 +199,6 @@ def test_a_missing_file_is_not_called_damaged(tmp_path):
         Gallery.load(tmp_path / "g")
 
 
-def test_the_stored_calibration_is_used_only_by_the_release_that_made_it(path):
-    threshold = Gallery.load(path).threshold
-    rewrite(path, {"impostor_scores": [123.0] * 20})
-    assert Gallery.load(path).threshold == pytest.approx(123)
-    rewrite(path, {"written_with": {"skseqbio": "0.0.1"}})
-    assert Gallery.load(path).threshold == threshold
-
-
 def test_settings_of_the_machine_are_neither_stored_nor_used_to_cache_samples(tmp_path):
     steps = FrameWise(StandardScaler()), classifier(n_jobs=1)
     gallery = Gallery(make_pipeline(*steps, memory=str(tmp_path / "cache")))
@@ -147,9 +212,8 @@ def test_settings_of_the_machine_are_neither_stored_nor_used_to_cache_samples(tm
 def test_the_file_holds_features_and_every_parameter_of_ours(tmp_path):
     faces, pipeline = make_faces(1, 1), make_face_pipeline()
     Gallery(pipeline).enroll(faces.data, faces.target).save(tmp_path / "g")
-    payload = skops.io.load(tmp_path / "g")
-    assert "uint8" not in payload["values"]
+    with (tmp_path / "g").open("rb") as file:
+        ((header, _, _),), *_ = records.read_records(file)
     assert faces.data[0][50].tobytes() not in (tmp_path / "g").read_bytes()
-    steps = json.loads(payload["header"])["pipeline"]["parameters"]["steps"]
-    stored = steps[-1]["tuple"][1]["parameters"]
+    stored = header["pipeline"]["parameters"]["steps"][-1]["tuple"][1]["parameters"]
     assert stored.keys() == pipeline[-1].get_params(deep=False).keys() - {"n_jobs", "verbose"}

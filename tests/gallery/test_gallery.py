@@ -48,7 +48,7 @@ def test_enrolled_people_are_named_and_strangers_refused_at_about_the_rate_asked
     X, y = people(range(30), seed=1)
     assert np.mean([a == b for a, b in zip(gallery.identify(X), y, strict=True)]) > 0.95
     strangers = gallery.identify(people(range(100, 600), n_each=1)[0])
-    assert 0.02 < np.mean([answer is not None for answer in strangers]) < 0.2
+    assert 0 < np.mean([answer is not None for answer in strangers]) <= 0.1
 
 
 def test_enrolling_in_steps_and_removing_equal_a_fresh_fit():
@@ -117,14 +117,14 @@ def test_a_refused_claim_is_false_alone_and_in_its_list():
         gallery.verify(PROBES, "nobody")
 
 
-@pytest.mark.parametrize(("n_people", "n_each"), [(1, 1), (2, 1), (3, 1), (4, 10), (9, 2)])
+@pytest.mark.parametrize(("n_people", "n_each"), [(1, 1), (2, 1), (3, 1), (4, 10)])
 def test_a_small_gallery_says_so_and_gives_ranks_only(n_people, n_each, tmp_path):
     Gallery(classifier()).enroll(*people(range(n_people), n_each)).save(tmp_path / "g")
     gallery = Gallery.load(tmp_path / "g")
     assert gallery.threshold is None
     assert gallery.rank(PROBES)[0][0].label == "person000"
     assert np.isfinite(gallery.scores(PROBES)).all()
-    message = f"ranks only.*5 people and 19 samples; it has {n_people} and {n_people * n_each}"
+    message = f"ranks only.*takes 5 people.*can test {n_people}"
     with pytest.raises(GalleryTooSmallError, match=message):
         gallery.identify(PROBES)
     with pytest.raises(GalleryTooSmallError):

@@ -1,26 +1,54 @@
-"""One draw of benchmarks/open_set.py, with room for its sampling noise."""
+"""The rates of benchmarks/open_set.py, over ten draws each."""
 
 import numpy as np
+import pytest
 
-from benchmarks.open_set import trials
-from skseqbio import Gallery, make_face_pipeline, make_gait_pipeline
-from skseqbio.datasets import load_faces, load_silhouettes
+from benchmarks.open_set import forgery_rates, measure, with_a_mistake
+from skseqbio import Gallery, make_face_pipeline
+from skseqbio.datasets import load_faces
 
-
-def test_casia_a_walkers_are_named_and_strangers_refused(real_folder):
-    walks = load_silhouettes(real_folder("casia_a"), "*/00_*")
-    ((accepted, named, _, _),) = trials(make_gait_pipeline(), walks.data, walks.target, 3, range(1))
-    assert accepted <= 0.2
-    assert named >= 0.8
+pytestmark = pytest.mark.filterwarnings("ignore:These seem to be one person")
 
 
-def test_orl_faces_are_named_and_strangers_and_noise_refused(real_folder):
+@pytest.mark.parametrize(
+    ("name", "n_enrolled", "n_background", "most_strangers", "least_named"),
+    [
+        ("ORL", 5, 0, 0.06, 0.85),
+        ("ORL", 30, 0, 0.05, 0.97),
+        ("ORL", 3, 12, 0.06, 0.9),
+        ("CASIA-C", 5, 0, 0.06, 0.85),
+        ("CASIA-C", 1, 12, 0.06, 0.9),
+    ],
+)
+def test_the_rate_holds(real_folder, name, n_enrolled, n_background, most_strangers, least_named):
+    real_folder(name.lower().replace("-", "_"))
+    report = measure(name, n_enrolled, n_background)
+    assert report.figures["all"].strangers_accepted.rate <= most_strangers
+    assert max(draw.strangers_accepted.rate for draw in report.draws) <= 0.2
+    assert report.figures["all"].named.rate >= least_named
+    if name == "CASIA-C":
+        assert report.figures["fb"].named.rate >= least_named
+
+
+def test_skilled_forgeries_are_refused(real_folder):
+    real_folder("svc2004")
+    forged, genuine, equal_errors = forgery_rates()
+    assert forged <= 0.2
+    assert genuine >= 0.87
+    assert equal_errors <= 0.16
+
+
+@pytest.mark.parametrize("mistake", ["One photo in both folders", "One person under two names"])
+@pytest.mark.parametrize("n_background", [0, 12])
+def test_a_mistake_is_reported_and_the_others_are_still_named(real_folder, mistake, n_background):
+    real_folder("orl")
+    is_reported, are_others_reported, named = with_a_mistake(mistake, 0, n_background)
+    assert (is_reported, are_others_reported) == (True, False)
+    assert named >= 0.94
+
+
+def test_noise_is_nobody(real_folder):
     faces = load_faces(real_folder("orl"))
-    people = np.reshape(faces.data, (40, 10, 112, 92))
-    gallery = Gallery(make_face_pipeline())
-    for number, own in enumerate(people[:10]):
-        gallery.enroll(own[:5], number)
-    assert np.mean(np.array(gallery.identify(people[:10, 7])) == range(10)) >= 0.8
-    assert gallery.identify(people[10:, 0]).count(None) >= 26
+    gallery = Gallery(make_face_pipeline()).enroll(faces.data[:100:2], faces.target[:100:2])
     noise = np.random.default_rng(0).integers(256, size=(5, 112, 92), dtype=np.uint8)
     assert gallery.identify(noise) == [None] * 5

@@ -1,4 +1,4 @@
-"""Galleries that release 0.1.0 wrote keep their features and their answers.
+"""Galleries that release 0.1.0 wrote keep their features and their ranks.
 
 `write_files` made the files in ``release_0_1`` with that release, from generated people. Never
 write them again to make these tests pass.
@@ -42,10 +42,17 @@ def write_files():
 @pytest.mark.parametrize(
     "name", ["face_recipe", "face_defaults", "gait_recipe", "sequence_defaults"]
 )
-def test_a_stored_gallery_gives_the_same_features_and_scores(name):
-    gallery = bio.Gallery.load(FOLDER / f"{name}.gallery")
-    with np.load(FOLDER / f"{name}.npz") as stored:
-        assert_allclose(gallery.scores(stored["probes"]), stored["scores"], atol=1e-4)
-        (again,) = gallery._features([stored["first"]]).values()
-    for stream, values in gallery._entries[0].parts.items():
-        assert_allclose(again[stream], values, atol=1e-4)
+def test_a_stored_gallery_gives_the_same_features_and_ranks(name, tmp_path):
+    with np.load(FOLDER / f"{name}.npz") as arrays:
+        stored = dict(arrays)
+    released = bio.Gallery.load(FOLDER / f"{name}.gallery")
+    released.save(tmp_path / "again")
+    for gallery in (released, bio.Gallery.load(tmp_path / "again")):
+        # A probe's scores have another unit now, and are otherwise as they were.
+        now, then = gallery.scores(stored["probes"]), stored["scores"]
+        units = now.max(axis=1, keepdims=True) / then.max(axis=1, keepdims=True)
+        assert_allclose(now / units, then, atol=1e-4)
+        assert gallery.counts == {0: 2, 1: 2, 2: 2}
+        (again,) = gallery._intake.probes([stored["first"]], gallery._people).values()
+        for stream, values in gallery._people.entries[0].parts().items():
+            assert_allclose(again[stream], values, atol=1e-4)

@@ -10,10 +10,8 @@ from skseqbio.hmm.recursions import (
     viterbi,
     viterbi_score,
 )
-from skseqbio.hmm.retrace import retrace
-from skseqbio.hmm.smoothing import smooth_both_ways
 from skseqbio.hmm.steps import LogStep, MaxStep, ScaledStep, summing_step
-from skseqbio.hmm.sweep import sweep_frame_by_frame, sweep_in_chunks, sweep_models_last
+from skseqbio.hmm.sweep import sweep_frame_by_frame, sweep_in_chunks
 from tests.hmm.enumeration import enumerate_paths, flatten, path_log_probability
 
 TOPOLOGIES = {
@@ -99,8 +97,8 @@ def test_thin_slabs_give_the_score_of_the_whole_table(score, slab_frames, topolo
     rng = np.random.default_rng(2)
     chain, lengths = random_chain(topology, rng), np.array([1400, 900])
     table = random_table(chain, lengths, rng, 500)
-    slabs = np.split(table.copy(), 1400 // slab_frames, axis=2)
-    assert_allclose(score(chain, slabs, lengths), score(chain, [table], lengths), rtol=1e-12)
+    tables = np.split(table.copy(), 1400 // slab_frames, axis=2)
+    assert_allclose(score(chain, tables, lengths), score(chain, [table], lengths), rtol=1e-12)
 
 
 def last_message(step, sweep, table):
@@ -126,35 +124,6 @@ def test_chunks_give_the_plain_sweep(topology, kind, n_layers, n_frames):
     expected_score, expected_messages = last_message(step, sweep_frame_by_frame, table)
     assert_allclose(score, expected_score, rtol=1e-11)
     assert_allclose(messages, expected_messages, atol=1e-9)
-
-
-@pytest.mark.parametrize(
-    ("topology", "kind"), [("ergodic", ScaledStep), ("skips", LogStep), ("cyclic", MaxStep)]
-)
-def test_models_last_gives_the_plain_sweep(topology, kind):
-    rng = np.random.default_rng(5)
-    chain = random_chain(topology, rng, 7)
-    table, step = random_table(chain, np.array([200, 5, 90]), rng, 10), kind(chain.transmat)
-    found = last_message(step, sweep_models_last, table)
-    expected = last_message(step, sweep_frame_by_frame, table)
-    assert_allclose(found[0], expected[0], rtol=1e-12)
-    assert_allclose(found[1], expected[1], atol=1e-10)
-
-
-@pytest.mark.parametrize("topology", TOPOLOGIES)
-@pytest.mark.parametrize("spread", [1, 30, 2000])
-def test_retracing_gives_the_posteriors_of_two_sweeps(topology, spread):
-    rng = np.random.default_rng(6)
-    chain, lengths = random_chain(topology, rng, 7), np.array([100, 1, 60])
-    table, step = random_table(chain, lengths, rng, spread), LogStep(chain.transmat)
-    table[:, :, 0] += chain.log_start()[:, :, None]
-    weights = (np.arange(100)[:, None] < lengths) * rng.uniform(size=(7, 1, 3))
-    plain = table.copy()
-    log_likelihood, counts = retrace(step, table, weights)
-    expected_likelihood, expected_counts = smooth_both_ways(step, plain, weights)
-    assert_allclose(log_likelihood, expected_likelihood, rtol=1e-12)
-    assert_allclose(counts, expected_counts, atol=1e-8)
-    assert_allclose(table, plain, atol=1e-9)
 
 
 def test_scaled_arithmetic_gives_plain_log_space_on_long_hostile_sequences():

@@ -16,7 +16,6 @@ from skseqbio.hmm.emissions.shared import Scatter, Shared, feature_floors, floor
 from skseqbio.hmm.settings import Settings
 
 LOG_2PI = np.log(2 * np.pi)
-_WIDE = 16  # features, from which a product costs more than a pass over its result
 
 
 class Distances(NamedTuple):
@@ -187,18 +186,7 @@ def _quadratic(
             dtype, copy=False
         )
 
-    def evaluate(encoded: Floats) -> Floats:
-        own = coefficients(encoded.shape[2], encoded.dtype)
-        if not (shares_squares and len(encoded) == 1):
-            return project(own, encoded)
-        table = project(own[:, :, width:], encoded[:, :, width:])
-        table += project(own[:1, :1, :width], encoded[:, :, :width])
-        return table
-
-    # With one covariance for all states, the squares' term is worked out once.
-    width = means.shape[2]
-    shares_squares = width >= _WIDE and (factors == factors[0, 0]).all()
-    return evaluate
+    return lambda encoded: project(coefficients(encoded.shape[2], encoded.dtype), encoded)
 
 
 def _sum_unless_missing(terms: Floats) -> Floats:

@@ -76,32 +76,48 @@ class Elliptical(Emission):
         shared: Shared,
         rng: np.random.Generator,
     ) -> tuple[Self, Ints]:
-        structure, pooling = cls.structure_for(settings), settings.covariance_pooling
         origin, guess, scatter = cls._first_pass(frames, layout, settings, shared.fill, rng)
-        n_covariances = cls._n_covariances(settings)
-        target = structure.own_target(scatter, shared)[:, None]
-        strength = np.full((len(frames), 1, 1), structure.own_frames(frames.shape[2]))
-        if shared.scatter is not None:
-            # For a component with an average number of frames, `pooling` is the pool's exact share.
-            own = layout.weights.sum(axis=1)[:, None, None] / n_covariances + strength
-            weighted = strength * (1 - pooling) + own * pooling
-            pool_share = structure.spread_over(own * pooling / weighted)
-            pooled = structure.pooled_target(shared.scatter, shared)
-            target = (1 - pool_share) * target + pool_share * pooled
-            strength = weighted / (1 - pooling) if pooling < 1 else np.zeros_like(strength)
-        first = structure.floored(target, shared, settings)
-        target = np.broadcast_to(first, target.shape).copy()
-        covariances = np.repeat(first, n_covariances, axis=1)
-        common = (settings, shared, origin, guess.offsets, covariances, target, strength)
-        return cls(*common, **cls._first_extras(settings, len(frames))), guess.states
+        target, strength = cls._prior(scatter, layout, settings, shared)
+        floored = cls.structure_for(settings).floored(target, shared, settings)
+        emission = cls(
+            settings=settings,
+            shared=shared,
+            origin=origin,
+            offsets=guess.offsets,
+            covariances=np.repeat(floored, cls._n_covariances(settings), axis=1),
+            target=np.broadcast_to(floored, target.shape).copy(),
+            strength=strength,
+            **cls._first_extras(settings, len(frames)),
+        )
+        return emission, guess.states
+
+    @classmethod
+    def _prior(
+        cls, scatter: Scatter, layout: Layout, settings: Settings, shared: Shared
+    ) -> tuple[Floats, Floats]:
+        """Each model's target and strength: its own spread, and the pool's if there is one."""
+        structure, pooling = cls.structure_for(settings), settings.covariance_pooling
+        n_models, n_features = scatter.freedom.shape
+        own_target = structure.own_target(scatter, shared)[:, None]
+        own_frames = np.full((n_models, 1, 1), structure.own_frames(n_features))
+        if shared.scatter is None:
+            return own_target, own_frames
+
+        # The pool gets as many frames as make `pooling` its share in an average component. Both
+        # weights stand times 1 - pooling, so that full pooling divides by nothing.
+        average_frames = layout.weights.sum(axis=1)[:, None, None] / cls._n_covariances(settings)
+        pool_weight = (average_frames + own_frames) * pooling
+        total_weight = own_frames * (1 - pooling) + pool_weight
+        pool_share = structure.spread_over(pool_weight / total_weight)
+        pool_target = structure.pooled_target(shared.scatter, shared)
+        target = (1 - pool_share) * own_target + pool_share * pool_target
+        return target, total_weight / (1 - pooling) if pooling < 1 else np.zeros_like(own_frames)
 
     def for_common_frames(self) -> Self:
-        # The median of the origins, by size, since a wild value may have carried one far away.
-        middle = np.take_along_axis(self.origin, np.abs(self.origin).argsort(axis=0), 0)[
-            (len(self.origin) - 1) // 2
-        ]
-        origin = np.broadcast_to(middle, self.origin.shape)
-        origin = np.where(self.shared.constant, self.shared.fill, origin)
+        # The origin of middling size, since a wild value may have carried another far away.
+        by_size = np.take_along_axis(self.origin, np.abs(self.origin).argsort(axis=0), axis=0)
+        middle = np.where(self.shared.constant, self.shared.fill, by_size[(len(by_size) - 1) // 2])
+        origin = np.tile(middle, (len(by_size), 1))
         return replace(self, origin=origin, offsets=self._shifted(self.origin - origin))
 
     def encode(self, frames: Floats, present: Bools) -> Floats:

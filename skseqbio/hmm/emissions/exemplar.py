@@ -45,7 +45,7 @@ class Exemplar(Emission):
     shared: Shared
     exemplars: Floats  #: (n_models, n_states, n_features)
     rates: Floats  #: (n_models, n_states)
-    #: Those that replace them for each lane of a panel: (n_models, n_states, 1, n_lanes).
+    #: Those that replace them for each sequence of a panel: (n_models, n_states, 1, n_sequences).
     probe_rates: Floats | None = None
 
     @classmethod
@@ -103,7 +103,9 @@ class Exemplar(Emission):
         if self.settings.alignment != "parts":
             return self
         n_states, (panel,) = self.settings.n_states, layout.panels
-        parts = equal_division(layout.slot_frames, layout.lengths[:, layout.slot_lanes], n_states)
+        parts = equal_division(
+            layout.slot_frames, layout.lengths[:, layout.slot_sequences], n_states
+        )
         members = panel.of(one_hot(parts, n_states)[0]).transpose(2, 0, 1)
         sums = members @ panel.of(encoded[0, :, :-1].T).T
         counts = sums[:, :, -1].T

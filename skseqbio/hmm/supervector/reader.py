@@ -125,9 +125,9 @@ class Reader(NamedTuple):
             table *= 1 / _TEMPERATURE
             return softmax(table, axis=1)
         chain = Chain(_tempered(self.chain.startprob), _tempered(self.chain.transmat))
-        lanes = np.multiply(table.transpose(1, 2, 0), 1 / _TEMPERATURE, order="C")
-        forward_backward(chain, lanes[None], 1.0 * present.T[None])
-        table[...] = lanes.transpose(2, 0, 1)
+        tempered = np.multiply(table.transpose(1, 2, 0), 1 / _TEMPERATURE, order="C")
+        forward_backward(chain, tempered[None], 1.0 * present.T[None])
+        table[...] = tempered.transpose(2, 0, 1)
         return table
 
     def _parts(self, vectors: Floats) -> list[Floats]:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.pipeline import Pipeline
 
-from skseqbio.evaluation._axes import axes_or_new
+from skseqbio.evaluation.plots.axes import axes_or_new
 
 
 def plot_states(model: Any, sample: Any, *, label: Any = None, ax: Any = None) -> Any:

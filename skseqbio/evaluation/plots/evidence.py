@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from skseqbio.evaluation._axes import axes_or_new
-from skseqbio.evaluation.model_plots import flat_steps
+from skseqbio.evaluation.plots.axes import axes_or_new
+from skseqbio.evaluation.plots.states import flat_steps
 
 _STYLE = {"cmap": "RdBu_r", "interpolation": "nearest"}
 

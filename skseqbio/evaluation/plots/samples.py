@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_scalar
 
 from skseqbio._samples import as_walk
-from skseqbio.evaluation._axes import axes_or_new
+from skseqbio.evaluation.plots.axes import axes_or_new
 from skseqbio.face import SaliencyScanpath, saliency_map
 from skseqbio.gait import FDEITransformer, FriezeTransformer, estimate_period
 

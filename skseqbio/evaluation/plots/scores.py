@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skseqbio.evaluation._axes import axes_or_new, show_legend
 from skseqbio.evaluation.folds import class_scores
 from skseqbio.evaluation.metrics import cms_curve, equal_error_rate, genuine_and_impostor
+from skseqbio.evaluation.plots.axes import axes_or_new, show_legend
 
 
 class _ScoreDisplay(ABC):

@@ -1,0 +1,54 @@
+"""Pairs of names that seem to be one person, or to share a misfiled sample."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from skseqbio._types import Bools, Floats, Ints
+
+#: A pair must match nearly as well as one person's samples do.
+_GENUINE_SHARE = 0.88
+# It must also lie so many deviations above other pairs: on average, or in one score.
+_MEAN_DEVIATIONS, _SINGLE_DEVIATIONS = 2.5, 4.5
+_FEWEST_FOR_A_MEAN = 3
+#: Where genuine scores stand out by less, a mistake cannot be told from a lookalike.
+_GENUINE_DEVIATIONS = 2.0
+#: Suspects are left out of the calibration, and many would hide real lookalikes from it.
+_MOST_SUSPECTS = 3
+_USUAL_N_PAIRS = 100  # Among more, the closest pair is closer by chance.
+
+
+class Suspicion(NamedTuple):
+    """How two people usually score, and how one person does."""
+
+    centre: float
+    deviation: float
+    genuine: float | None
+
+    def among(self, pairs: Ints, scores: Floats, n_people: int) -> list[tuple[int, int]]:
+        """The suspects among scored pairs of people's numbers, which have shape (n_scores, 2)."""
+        if not len(scores) or self.genuine is None or self.genuine < self._at(_GENUINE_DEVIATIONS):
+            return []
+        distinct, which = np.unique(np.sort(pairs), axis=0, return_inverse=True)
+        counts, highest = np.bincount(which.ravel()), np.full(len(distinct), -np.inf)
+        means = np.bincount(which.ravel(), scores) / counts
+        np.maximum.at(highest, which.ravel(), scores)
+
+        by_chance = max(ndtri(1 / _USUAL_N_PAIRS) - ndtri(1 / n_people**2), 0)
+        least = _GENUINE_SHARE * self.genuine
+        is_suspect = means >= max(least, self._at(_MEAN_DEVIATIONS + 2 * by_chance))
+        is_suspect &= counts >= _FEWEST_FOR_A_MEAN
+        is_suspect |= highest >= max(least, self._at(_SINGLE_DEVIATIONS + 2 * by_chance))
+        worst_first = distinct[is_suspect][np.argsort(-highest[is_suspect])]
+        return [(first, second) for first, second in worst_first[:_MOST_SUSPECTS].tolist()]
+
+    def _at(self, n_deviations: float) -> float:
+        return self.centre + n_deviations * self.deviation
+
+
+def are_among(pairs: Ints, chosen: Iterable[tuple[int, int]]) -> Bools:
+    """Which of the pairs, in either order, are chosen."""
+    codes = [min(pair) * 2**32 + max(pair) for pair in chosen]
+    return np.isin(pairs.min(axis=1) * 2**32 + pairs.max(axis=1), codes)
