@@ -10,6 +10,7 @@ MISSING = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "null", "NULL",
 
 _NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
 _DECIMAL_COMMA, _THOUSANDS = re.compile(r"-?\d+,\d+"), re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")  # A spreadsheet's errors begin alike.
 _ROWS_INSPECTED = 50
 
 
@@ -25,7 +26,7 @@ class Dialect(NamedTuple):
 def find_dialect(text: str) -> Dialect:
     """Judge from the last rows, since titles stand above. A ValueError says what is ambiguous."""
     lines = [line for line in text.replace("−", "-").splitlines() if line.strip(' \t,;|"\x1a\xa0')]
-    while lines and lines[-1].startswith("#"):
+    while lines and _COMMENT.match(lines[-1]):
         lines.pop()
     if not lines:
         raise ValueError("it is empty")
@@ -36,7 +37,7 @@ def find_dialect(text: str) -> Dialect:
         raise ValueError(f"it holds no table of numbers: it ends with {lines[-1][:60]!r}")
     start = next(n for n, line in enumerate(lines) if _is_row(split(line), last, line))
     start += _is_heading(split(lines[start]), last, lines[start + 1 :])
-    rows = [line for line in lines[start:] if not line.startswith("#") or line.startswith("#N/A")]
+    rows = [line for line in lines[start:] if not _COMMENT.match(line)]
     _check_widths(rows, separator, len(last))
     above = [split(line.lstrip("#% ")) for line in lines[max(start - 2, 0) : start]]
     header = _header(above, len(last), separator)
@@ -78,14 +79,14 @@ def _n_numbers(fields: Sequence[str]) -> int:
 
 def _is_row(fields: list[str], last: list[str], line: str) -> bool:
     """Whether a line is data, if perhaps faulty, and no title that has a number in it."""
-    if line.startswith("#") and not line.startswith("#N/A"):
+    if _COMMENT.match(line):
         return False
     if len(fields) != len(last):
         return len(fields) > 1 and _n_numbers(fields) == len(fields) > len(last) / 2
     is_padded_title = len(fields) > 2 and not any(field.strip() for field in fields[1:])
     is_text = [not _is_number(field) and field.strip() not in MISSING for field in fields]
     n_typos = sum(text and _is_number(usual) for text, usual in zip(is_text, last, strict=True))
-    begins_in_words = is_text[0] and _is_number(last[0])
+    begins_in_words = is_text[0] and _is_number(last[0]) and not line.startswith("#")
     has_numbers = _n_numbers(fields) >= max(n_typos + begins_in_words, 1)
     return not is_padded_title and (has_numbers or not any(is_text))
 
@@ -135,7 +136,9 @@ def _header(above: list[list[str]], width: int, separator: str | None) -> list[s
 def _decimal_mark(rows: list[str], separator: str | None) -> str:
     marked = [row for row in rows if "," in row and (separator != "," or '"' in row)]
     fields = (f.strip() for row in marked[:_ROWS_INSPECTED] for f in _fields(row, separator))
-    with_commas = [field for field in fields if "," in field and _is_number(field)]
+    with_commas = [
+        field for field in fields if "," in field and "." not in field and _is_number(field)
+    ]
     if with_commas and separator != ";" and all(map(_THOUSANDS.fullmatch, with_commas)):
         raise ValueError(
             f"the comma of {with_commas[0]!r} may mark decimals or thousands; save numbers with a "

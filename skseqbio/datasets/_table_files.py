@@ -25,7 +25,7 @@ class Table(NamedTuple):
     values: Floats
     names: list[str]
     has_header: bool
-    #: For each column of text, by its place, a value that is no number.
+    #: For each column of text, by its place, a value that is no number, and if possible no date.
     texts: dict[int, str]
 
     @property
@@ -78,7 +78,8 @@ def _read_text(file: Path) -> Table:
         for place in frame.select_dtypes(exclude=["number", "bool"]):
             given = frame[place].dropna().astype(str).str.strip()
             numbers = pd.to_numeric(given.str.replace(decimal, "."), errors="coerce")
-            texts[place] = str(given[numbers.isna().idxmax()])
+            words = given[numbers.isna()] if numbers.isna().any() else given
+            texts[place] = str(words[words.str.fullmatch(_DATE_OR_TIME.pattern).idxmin()])
             frame[place] = np.nan
         values = frame.to_numpy(np.float64)
     if values.shape[1] > 1 and rows[0].rstrip()[-1] == rows[-1].rstrip()[-1] == separator:

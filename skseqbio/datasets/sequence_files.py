@@ -173,7 +173,11 @@ def _in_time_order(table: Table) -> Floats:
 
 def _features(table: Table, columns: list[str]) -> Floats:
     places = np.arange(len(table.names))[_places(table, columns)].tolist()
-    for place in table.texts.keys() & places:
+    # A word in a clock's column marks a row that is no frame, such as a total.
+    clocks = [
+        at for at, name in enumerate(table.names) if is_time(name) and name not in table.dates
+    ]
+    for place in table.texts.keys() & {*places, *clocks}:
         raise UnreadableFileError(
             table.file,
             f"its column {table.names[place]} holds {table.texts[place][:40]!r}, which is no "

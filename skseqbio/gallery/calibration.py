@@ -48,7 +48,7 @@ def threshold_for(trials: Trials, closest: Closest, n_enrolled: int, rate: float
         bars.append(float(np.quantile(closest.scores, 1 - spare, method="higher")))
     if rate * closest.n_people < _AMPLY_EXPECTED:
         each = rate * min(trials.n_rivals / n_enrolled, 1)
-        n_passing = int(each * trials.n_scores * trials.caution)
+        n_passing = int(each * trials.n_scores)
         bars.append(trials.tail[min(n_passing, len(trials.tail) - 1)])
         bars.append(_extrapolated(trials, each))
     return float(np.nextafter(max(bars), np.inf))

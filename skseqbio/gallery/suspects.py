@@ -8,10 +8,10 @@ from scipy.special import ndtri
 
 from skseqbio._types import Bools, Floats, Ints
 
-#: A pair must match nearly as well as one person's samples do.
-_GENUINE_SHARE = 0.88
-# It must also lie so many deviations above other pairs: on average, or in one score.
-_MEAN_DEVIATIONS, _SINGLE_DEVIATIONS = 2.5, 4.5
+# On average, or in one score, a pair must reach this share of what one person's samples score, and
+# lie so many deviations above other pairs.
+_MEAN_SHARE, _MEAN_DEVIATIONS = 0.88, 2.5
+_SINGLE_SHARE, _SINGLE_DEVIATIONS = 0.75, 4.5
 _FEWEST_FOR_A_MEAN = 3
 #: Where genuine scores stand out by less, a mistake cannot be told from a lookalike.
 _GENUINE_DEVIATIONS = 2.0
@@ -37,10 +37,11 @@ class Suspicion(NamedTuple):
         np.maximum.at(highest, which.ravel(), scores)
 
         by_chance = max(ndtri(1 / _USUAL_N_PAIRS) - ndtri(1 / n_people**2), 0)
-        least = _GENUINE_SHARE * self.genuine
-        is_suspect = means >= max(least, self._at(_MEAN_DEVIATIONS + 2 * by_chance))
-        is_suspect &= counts >= _FEWEST_FOR_A_MEAN
-        is_suspect |= highest >= max(least, self._at(_SINGLE_DEVIATIONS + 2 * by_chance))
+        mean_bar = max(_MEAN_SHARE * self.genuine, self._at(_MEAN_DEVIATIONS + 2 * by_chance))
+        single_bar = max(_SINGLE_SHARE * self.genuine, self._at(_SINGLE_DEVIATIONS + 2 * by_chance))
+        is_suspect = ((means >= mean_bar) & (counts >= _FEWEST_FOR_A_MEAN)) | (
+            highest >= single_bar
+        )
         worst_first = distinct[is_suspect][np.argsort(-highest[is_suspect])]
         return [(first, second) for first, second in worst_first[:_MOST_SUSPECTS].tolist()]
 

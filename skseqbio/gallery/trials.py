@@ -20,9 +20,6 @@ Compare = Callable[[list[Entry], list[Entry], list[Entry]], Floats]
 MOST_PROBES_EACH = 10
 _MOST_PROBES, _TAIL_LENGTH = 200, 2000
 _N_FOLDS = 5
-#: New strangers outdo the few closest pairs of these trials. A background's trials need no such
-#: margin, as their models learn from fewer people than the real one.
-_CAUTION = 0.7
 # A background's people are tested against each other, which takes larger groups and more of them.
 _N_GROUPS, _N_ROUNDS = 3, 3
 #: The best scores of a pair that is one person are many of all, and about double their spread.
@@ -44,21 +41,21 @@ class Trials(NamedTuple):
     newcomer_scale: float
     suspicion: Suspicion
     suspects: list[Pair]
-    #: The share of a rate that these scores may use up.
-    caution: float = 1.0
 
 
 def teachers_as_strangers(
     compare: Compare, teachers: list[Entry], *, is_one_to_one: bool, verbose: bool
 ) -> Trials:
-    """For a model that learns from the enrolled people: each fifth is held out in turn.
+    """For a model that learns from the enrolled people: some are held out at a time.
 
     Unless a score compares one probe with one person, only a probe's best score means anything.
     """
     own = by_person(teachers)
     labels = sorted_labels(own)
-    folds, tables = deal_folds([0] * len(labels), _N_FOLDS), []
-    for fold in _progress(range(_N_FOLDS), verbose):
+    # With fewer people, held-out pairs would be too few to judge newcomers by.
+    n_folds = _N_FOLDS if len(labels) >= 2 * _N_FOLDS else len(labels)
+    folds, tables = deal_folds([0] * len(labels), n_folds), []
+    for fold in _progress(range(n_folds), verbose):
         held = {label: own[label] for label, at in zip(labels, folds, strict=True) if at == fold}
         rest = [entry for entry in teachers if entry.label not in held]
         probes = _probes(held.values())
@@ -73,8 +70,8 @@ def teachers_as_strangers(
     digests = {(probe.label, probe.digest) for probe in probes}
     rest = [entry for entry in teachers if (entry.label, entry.digest) not in digests]
     known = _table(compare(rest, rest, probes), probes, rest, labels) if probes else table[:0]
-    n_rivals = 1 if is_one_to_one else len(labels) * (1 - 1 / _N_FOLDS)
-    return _summarise(table, known, labels, teachers, n_rivals)._replace(caution=_CAUTION)
+    n_rivals = 1 if is_one_to_one else len(labels) * (1 - 1 / n_folds)
+    return _summarise(table, known, labels, teachers, n_rivals)
 
 
 def background_as_strangers(compare: Compare, teachers: list[Entry], verbose: bool) -> Trials:
@@ -129,8 +126,8 @@ def _summarise(
     scores, is_unseen = np.nan_to_num(table["score"], neginf=0.0), table["is_unseen"]
     scale = 1.0
     if is_unseen.any():
-        usual, unseen = (_robust_spread(scores[part]) for part in (~is_unseen, is_unseen))
-        scale = usual / unseen if usual < unseen else 1.0
+        usual, unseen = (_high_score(scores[part]) for part in (~is_unseen, is_unseen))
+        scale = usual / unseen if 0 < usual < unseen else 1.0
         scores[is_unseen] *= scale
 
     pairs = np.column_stack([table["probe"], table["person"]])
@@ -152,6 +149,10 @@ def _summarise(
         suspicion,
         [(labels[first], labels[second]) for first, second in suspects],
     )
+
+
+def _high_score(scores: Floats) -> float:
+    return float(np.median(scores)) + 3 * _robust_spread(scores)
 
 
 def _robust_spread(scores: Floats) -> float:

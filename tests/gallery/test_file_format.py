@@ -46,7 +46,7 @@ def forbid_fitting(monkeypatch):
 
 @pytest.mark.parametrize("make", [gallery_of, shared])
 def test_a_loaded_gallery_answers_without_fitting(make, tmp_path, monkeypatch):
-    gallery = make([0, 1, 2, 3, 4, 6])
+    gallery = make(range(6))
     gallery.save(tmp_path / "g")
     forbid_fitting(monkeypatch)
     loaded = Gallery.load(tmp_path / "g")

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:These seem to be one person")
     [
         ("ORL", 5, 0, 0.06, 0.85),
         ("ORL", 30, 0, 0.05, 0.97),
-        ("ORL", 3, 12, 0.06, 0.9),
+        ("ORL", 3, 10, 0.06, 0.9),
         ("CASIA-C", 5, 0, 0.06, 0.85),
         ("CASIA-C", 1, 12, 0.06, 0.9),
     ],
@@ -38,13 +38,14 @@ def test_skilled_forgeries_are_refused(real_folder):
     assert equal_errors <= 0.16
 
 
-@pytest.mark.parametrize("mistake", ["One photo in both folders", "One person under two names"])
 @pytest.mark.parametrize("n_background", [0, 12])
-def test_a_mistake_is_reported_and_the_others_are_still_named(real_folder, mistake, n_background):
+def test_a_mistake_is_reported_and_the_others_are_still_named(real_folder, n_background):
     real_folder("orl")
-    is_reported, are_others_reported, named = with_a_mistake(mistake, 0, n_background)
-    assert (is_reported, are_others_reported) == (True, False)
-    assert named >= 0.94
+    *_, named_without = with_a_mistake("None", 3, n_background)
+    for mistake in ("One photo in both folders", "One person under two names"):
+        is_reported, are_others_reported, named = with_a_mistake(mistake, 3, n_background)
+        assert (is_reported, are_others_reported) == (True, False)
+        assert named >= named_without - 0.02
 
 
 def test_noise_is_nobody(real_folder):
