@@ -8,7 +8,7 @@ from scipy.special import stdtrit
 
 from skseqbio._types import Floats
 from skseqbio.gallery.people import FEWEST_PEOPLE
-from skseqbio.gallery.trials import Trials
+from skseqbio.gallery.trials import Trials, fisher_z
 
 MOST_PEOPLE_TESTED = 1000
 #: How many strangers, of as many as the gallery knows people, the rate must let pass. Below one,
@@ -19,8 +19,10 @@ _AMPLY_EXPECTED = 2
 #: A score is refused under this share of the usual genuine one, and more where people are few.
 #: A higher share refuses more forgers, and more of one's own people on another day.
 _GENUINE_SHARE, _GENUINE_SHARE_IF_FEW = 0.39, 0.55
-#: Degrees of freedom for each person tested. Fewer would refuse more of a small gallery's own.
-_FREEDOM_EACH = 5
+# Degrees of freedom for each person tested, by how many deviations the genuine scores stand out.
+# Where they stand far out, their own bar backs this one, and fewer would only refuse more people.
+_STANDING_OUT, _FREEDOM_EACH = (2.3, 3.7), (1, 5)
+_MOST_FREEDOM = 20  # However many people there are, lookalikes outnumber a Gaussian's.
 
 
 class Closest(NamedTuple):
@@ -56,9 +58,10 @@ def threshold_for(trials: Trials, closest: Closest, n_enrolled: int, rate: float
 
 def _extrapolated(trials: Trials, share: float) -> float:
     """The score that this share of comparisons pass, by Student's t: few people say little."""
-    n_people = trials.n_people
+    n_people, deviation = trials.n_people, trials.deviation
     if trials.genuine is None:  # No second bar backs this one, so it is the strict textbook one.
-        deviations = np.sqrt(1 + 1 / n_people) * -stdtrit(n_people - 1, share)
+        freedom, deviation = n_people - 1.0, deviation * np.sqrt(1 + 1 / n_people)
     else:
-        deviations = -stdtrit(_FREEDOM_EACH * n_people, share)
-    return trials.mean + trials.deviation * deviations
+        standing_out = (fisher_z(trials.genuine) - trials.mean) / (deviation or 1)
+        freedom = n_people * np.interp(standing_out, _STANDING_OUT, _FREEDOM_EACH)
+    return np.tanh(trials.mean - deviation * stdtrit(min(freedom, _MOST_FREEDOM), share))

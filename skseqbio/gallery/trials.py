@@ -33,9 +33,9 @@ class Trials(NamedTuple):
     n_people: int
     n_scores: int
     n_rivals: float  #: Of how many people each score is the best.
-    mean: float
+    mean: float  #: This and the deviation are of their `fisher_z`.
     deviation: float
-    tail: Floats  #: The highest of those scores, from the top down.
+    tail: Floats  #: The highest scores, from the top down.
     genuine: float | None  #: The median score against oneself, if anyone has two samples.
     #: The factor that puts scores against people whom the model has not seen on the others' scale.
     newcomer_scale: float
@@ -97,6 +97,11 @@ def background_as_strangers(compare: Compare, teachers: list[Entry], verbose: bo
     return _summarise(np.concatenate(tables), np.concatenate(known), labels, teachers)
 
 
+def fisher_z(scores: Any) -> Any:
+    """Fisher's transformation, after which scores that end at 1 are nearer Gaussian."""
+    return np.arctanh(np.clip(scores, -0.99, 0.99))
+
+
 def _progress(folds: Sequence[Any], verbose: bool) -> Iterable[Any]:
     return tqdm(folds, "Calibrating", unit="fold", leave=False, disable=not verbose)
 
@@ -141,8 +146,8 @@ def _summarise(
         len(np.unique(table["probe"])),
         len(scores),
         n_rivals,
-        float(scores.mean()),
-        float(scores.std()),
+        float(fisher_z(scores).mean()),
+        float(fisher_z(scores).std()),
         -np.sort(-scores)[:_TAIL_LENGTH],
         genuine,
         float(scale),

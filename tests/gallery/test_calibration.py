@@ -50,8 +50,9 @@ def test_the_threshold_is_the_highest_of_its_bars():
     def threshold(closest=NOBODY, **changes):
         return threshold_for(TRIALS._replace(**changes), closest, 5, 0.05)
 
-    assert threshold() == pytest.approx(0.1 * stats.t.isf(0.01, 50))
-    assert threshold(genuine=None) == pytest.approx(0.1 * 1.1**0.5 * stats.t.isf(0.01, 9))
+    assert threshold() == pytest.approx(np.tanh(0.1 * stats.t.isf(0.01, 10)))
+    assert threshold(genuine=0.4) == pytest.approx(np.tanh(0.1 * stats.t.isf(0.01, 20)))
+    assert threshold(genuine=None) == pytest.approx(np.tanh(0.1 * 1.1**0.5 * stats.t.isf(0.01, 9)))
     assert threshold(genuine=1.0) == pytest.approx(0.39 + 0.055)
     assert threshold(tail=np.linspace(0.9, 0.41, 50)) == pytest.approx(0.8)  # Ten in 1,000 pass.
     # Of 99 people and the next stranger, who may pass, four more may.
