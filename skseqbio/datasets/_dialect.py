@@ -20,7 +20,7 @@ class Dialect(NamedTuple):
     separator: str | None  #: None for runs of spaces.
     decimal: str
     header: list[str] | None
-    rows: list[str]
+    body: str  #: The rows of numbers.
 
 
 def find_dialect(text: str) -> Dialect:
@@ -35,10 +35,15 @@ def find_dialect(text: str) -> Dialect:
     last = max((split(line) for line in lines[-2:][::-1]), key=_n_numbers)
     if not _n_numbers(last):
         raise ValueError(f"it holds no table of numbers: it ends with {lines[-1][:60]!r}")
-    start = next(n for n, line in enumerate(lines) if _is_row(split(line), last, line))
+    start = next((n for n, line in enumerate(lines) if _is_row(split(line), last, line)), 0)
     start += _is_heading(split(lines[start]), last, lines[start + 1 :])
-    rows = [line for line in lines[start:] if not _COMMENT.match(line)]
-    _check_widths(rows, separator, len(last))
+    rows = lines[start:]
+    if "#" in text:
+        rows = [line for line in rows if not _COMMENT.match(line)]
+    body = "\n".join(rows)
+    # A row that is too long is refused by the table library, so the total tells of a short one.
+    if separator is None or body.count(separator) != (len(last) - 1) * len(rows):
+        _check_widths(rows, separator, len(last))
     above = [split(line.lstrip("#% ")) for line in lines[max(start - 2, 0) : start]]
     header = _header(above, len(last), separator)
     if separator == "," and header is None and all(map(_DECIMAL_COMMA.fullmatch, rows)):
@@ -46,7 +51,10 @@ def find_dialect(text: str) -> Dialect:
             f"{rows[0]!r} may be two numbers, or one with a decimal comma; give the columns a "
             "header, or save numbers with a decimal point"
         )
-    return Dialect(separator, _decimal_mark(rows, separator), header, rows)
+    may_have_commas = ('"' if separator == "," else ",") in body
+    return Dialect(
+        separator, _decimal_mark(rows, separator) if may_have_commas else ".", header, body
+    )
 
 
 def _separator(lines: list[str]) -> str | None:
@@ -106,8 +114,7 @@ def _is_heading(first: list[str], last: list[str], rest: list[str]) -> bool:
 
 def _check_widths(rows: list[str], separator: str | None, width: int) -> None:
     for row in rows:
-        is_plain = separator and row.count(separator) == width - 1
-        if not is_plain and (found := len(_fields(row, separator))) != width:
+        if (found := len(_fields(row, separator))) != width:
             raise ValueError(f"the row {row[:60]!r} has {found} values, but others have {width}")
 
 

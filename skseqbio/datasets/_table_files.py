@@ -60,11 +60,11 @@ def _read_array(file: Path) -> Table:
 def _read_text(file: Path) -> Table:
     import pandas as pd  # Slow to import, and needless for walks and faces.
 
-    separator, decimal, header, rows = find_dialect(
+    separator, decimal, header, body = find_dialect(
         webencodings.decode(file.read_bytes(), "utf-8")[0]
     )
     frame = pd.read_csv(
-        StringIO("\n".join(rows)),
+        StringIO(body),
         sep=separator or r"\s+",
         decimal=decimal,
         header=None,
@@ -82,7 +82,7 @@ def _read_text(file: Path) -> Table:
             texts[place] = str(words[words.str.fullmatch(_DATE_OR_TIME.pattern).idxmin()])
             frame[place] = np.nan
         values = frame.to_numpy(np.float64)
-    if values.shape[1] > 1 and rows[0].rstrip()[-1] == rows[-1].rstrip()[-1] == separator:
+    if values.shape[1] > 1 and body.rstrip(" ")[-1] == separator:
         is_trailing = values.shape[1] - 1 not in texts and not (header and header[-1])
         values = values[:, :-1] if is_trailing and np.isnan(values[:, -1]).all() else values
     names = [name or f"Unnamed: {at}" for at, name in enumerate((header or [])[: values.shape[1]])]

@@ -47,6 +47,7 @@ def threshold_for(trials: Trials, closest: Closest, n_enrolled: int, rate: float
         bars.append((_GENUINE_SHARE + _GENUINE_SHARE_IF_FEW / trials.n_people) * trials.genuine)
     # One person's samples pass or fail together, and the next stranger may beat them all.
     if (spare := rate - 1 / (closest.n_people + 1)) > 0:
+        spare = max(spare - np.sqrt(rate / closest.n_people), 0)  # Less its standard error.
         bars.append(float(np.quantile(closest.scores, 1 - spare, method="higher")))
     if rate * closest.n_people < _AMPLY_EXPECTED:
         each = rate * min(trials.n_rivals / n_enrolled, 1)

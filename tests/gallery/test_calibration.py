@@ -55,8 +55,8 @@ def test_the_threshold_is_the_highest_of_its_bars():
     assert threshold(genuine=None) == pytest.approx(np.tanh(0.1 * 1.1**0.5 * stats.t.isf(0.01, 9)))
     assert threshold(genuine=1.0) == pytest.approx(0.39 + 0.055)
     assert threshold(tail=np.linspace(0.9, 0.41, 50)) == pytest.approx(0.8)  # Ten in 1,000 pass.
-    # Of 99 people and the next stranger, who may pass, four more may.
-    assert threshold(Closest(np.linspace(0, 0.1, 101), 99)) == pytest.approx(0.096, abs=1e-3)
+    # Of 99 people and the next stranger, who may pass, four more may, less a standard error of 2.2.
+    assert threshold(Closest(np.linspace(0, 0.1, 101), 99)) == pytest.approx(0.099)
 
 
 def test_a_rate_that_cannot_be_shown_is_not_stated():
