@@ -2,6 +2,9 @@
 
     python -m benchmarks.face_paper [--states N] [--figures DIR]
 
+Faces are not registered by the eyes, covariances have our prior and floor, and models have ten
+states, where the paper gives no number.
+
 ORL stands in for BANCA. Figures are leave-one-out accuracy in percent. Those of grey levels are
 on ORL-half, since covariances of up to 121 pixels are slow to fit.
 """

@@ -2,7 +2,18 @@
 
     python -m benchmarks.gait_paper [--figures DIR]
 
-CASIA-C stands in for CMU MoBo, and its backpack for MoBo's ball.
+CASIA-C stands in for CMU MoBo, and its backpack for MoBo's ball. As in the paper, frames are
+cropped at one scale, and models are left-right with exemplars. We depart from it in these ways:
+
+- In the oblique view each walker is scaled to one height, since their size changes as they walk.
+- Our cleaner finds the body, and mirrors walks to face right.
+- Training adds a frame at the mean distance to each state's rate, and a count to each row of moves.
+- What it leaves open was set once: a 3 × 3 closing, two Haar levels, and a noise filter at 5%.
+- Where a walk holds fewer cycles than it uses, all are used.
+
+Trials share cycles, so McNemar's Z overstates the evidence. Four of the paper's 15 values of Z do
+not follow from its counts: 0.0274 should be 2.4579, 6.6418 should be 7.1006, 0.7071 lacks the
+correction, and the row of 2.2678 sums to 392 probes, not 320.
 """
 
 import argparse

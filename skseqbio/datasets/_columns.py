@@ -26,6 +26,10 @@ class Columned(np.ndarray):
 
     columns: Sequence[str] = ()
 
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        # What is computed from the columns is a plain array, or a plain number.
+        return np.asarray(array)[()] if return_scalar else np.asarray(array)
+
     def __reduce_ex__(self, protocol: Any) -> Any:
         return with_columns, (np.asarray(self), self.columns)
 

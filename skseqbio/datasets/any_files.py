@@ -96,6 +96,9 @@ def guess_kind(path: Path) -> str | None:
     others = set(files).difference(tables, walks, arrays)
     images = select_images(sorted(others))
     verdicts = [_kind_of_image(file) for file in images[:: len(images) // _IMAGES_INSPECTED + 1]]
+    # A Live Photo is a picture with a .mov file of its name.
+    stills = {image.with_suffix("") for image in images}
+    walks = [f for f in walks if f.suffix.lower() != ".mov" or f.with_suffix("") not in stills]
     # A tie goes to the first: a picture beside each video is its thumbnail, and a table its log.
     votes = {"gait": len(walks), "face": 0, "sequence": len(tables)}
     votes["gait" if holds_frames else "sequence"] += len(arrays)

@@ -13,8 +13,8 @@ from skseqbio.datasets._folders import Source, existing_folder, files_by_folder,
 from skseqbio.datasets._layout import LabelRule, Layout, labelled
 from skseqbio.datasets._reading import Reading, read_all
 from skseqbio.datasets.packed_walk import PackedWalk
-from skseqbio.datasets.recordings import Crossing, main_walker, number_walkers
 from skseqbio.video import VIDEO_SUFFIXES, Segmenter, require_video_extra
+from skseqbio.video.walkers import Crossing, main_walker, number_walkers
 
 _RESOLUTION = 288
 _LAYOUT = Layout("videos", "person/clip.mp4", takes_label_rule=True)

@@ -11,11 +11,11 @@ from skseqbio._mix_ups import refuse_bare_sequence
 from skseqbio._samples import ONLY_STREAM, Columns, as_face, as_samples, check_columns, name_samples
 from skseqbio._stateless import apply_stateless, split_stateless
 from skseqbio.classifiers.absence import with_stand_ins
-from skseqbio.datasets.recordings import passers_by
 from skseqbio.gallery.entries import Entry, Parts, as_parts, widths
 from skseqbio.gallery.names import as_labels, identity
 from skseqbio.gallery.people import People
 from skseqbio.recipes.kinds import kind_of
+from skseqbio.video.walkers import passers_by
 
 
 class Intake:

@@ -1,6 +1,6 @@
 """From a video file to walks: frames, background, bodies, paths, crossings.
 
-The modules need the ``video`` extra. This file does not.
+The modules need the ``video`` extra, except this one and `walkers`.
 """
 
 from collections.abc import Callable

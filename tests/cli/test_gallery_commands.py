@@ -115,7 +115,7 @@ def test_a_file_that_is_no_gallery_is_never_replaced(run, walks, tmp_path):
 
 
 def test_a_gallery_of_plain_sequences_can_be_listed_and_edited(run, walks, tmp_path):
-    Gallery(HMMClassifier()).enroll([np.eye(3)] * 2, [1, 257]).save(tmp_path / "g")
+    Gallery(HMMClassifier()).enroll([np.eye(3), -np.eye(3)], [1, 257]).save(tmp_path / "g")
     assert "gallery of sequences" in run("identify", tmp_path / "g", walks, status=1).stderr
     assert run("remove", tmp_path / "g", 257, "--json")["people"] == {"1": 1}
 
