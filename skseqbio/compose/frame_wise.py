@@ -60,6 +60,7 @@ class FrameWise(SampleTransformer):
     def get_metadata_routing(self) -> MetadataRouter:
         """Weights reach the transformer if it requests them."""
         to_fit = MethodMapping().add(caller="fit", callee="fit")
+        to_fit.add(caller="fit_transform", callee="fit")
         return MetadataRouter(owner="FrameWise").add(
             transformer=self.transformer, method_mapping=to_fit
         )

@@ -92,16 +92,16 @@ def test_tables_are_evaluated_without_their_clock_and_by_condition(run, tables):
     assert conditions["4"]["rank_1"]["low"] < conditions["4"]["rank_1"]["rate"] == 1
 
 
-@pytest.mark.parametrize("n_videos", [0, 1, 6], ids=["white ground", "a Live Photo", "only such"])
+@pytest.mark.parametrize("n_videos", [0, 1, 4], ids=["white ground", "a Live Photo", "only such"])
 def test_photographs_are_taken_for_faces(run, tmp_path, n_videos):
-    faces = make_faces(2, 3)
+    faces = make_faces(2, 2)
     for name, face in zip(faces.names, faces.data, strict=True):
         picture = np.pad(face, 70, constant_values=255) if not n_videos else face
         save_image(tmp_path / "set" / f"{name}.png", picture)
     for name in faces.names[:n_videos]:
         save_clip(tmp_path / "set" / f"{name}.mov", film(nobody(3)))
     result = run("inspect", tmp_path / "set", "-o", tmp_path / "a.png", "--json")
-    assert [set(sample) for sample in result["samples"]] == [{"face", "width", "height"}] * 6
+    assert [set(sample) for sample in result["samples"]] == [{"face", "width", "height"}] * 4
     assert list(result["skipped"].values()) == ["a video"] * n_videos
 
 

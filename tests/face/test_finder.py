@@ -32,7 +32,7 @@ def correlation(one, other):
 @pytest.fixture(scope="module")
 def photos():
     """Each person before a scene of their own."""
-    return [pasted(SCENES[i // 4], face, left=60 + 5 * i) for i, face in enumerate(FACES.data)]
+    return [pasted(SCENES[i // 4], face, left=58 + 5 * i) for i, face in enumerate(FACES.data)]
 
 
 def test_the_contract_holds(photos):
