@@ -19,11 +19,11 @@ from skseqbio.gallery.calibration import people_needed
 from skseqbio.gallery.decisions import Match, Verdict, Verdicts, one_claim_each, pooled
 from skseqbio.gallery.entries import as_input
 from skseqbio.gallery.errors import GalleryFileError, GalleryTooSmallError, SamePersonWarning
-from skseqbio.gallery.fits import new_fit
 from skseqbio.gallery.intake import Intake
 from skseqbio.gallery.merging import Base
 from skseqbio.gallery.names import Label, as_labels
 from skseqbio.gallery.people import FEWEST_PEOPLE, Pair, People
+from skseqbio.gallery.vector_fit import new_fit
 
 
 class Gallery:

@@ -14,12 +14,13 @@ from skseqbio.gallery import disk
 from skseqbio.gallery.blueprint import build
 from skseqbio.gallery.entries import Entry
 from skseqbio.gallery.errors import GalleryFileError
-from skseqbio.gallery.fits import Fit, VectorFit, new_fit
+from skseqbio.gallery.fit import Fit
 from skseqbio.gallery.fitted import from_data, to_data
 from skseqbio.gallery.format_1 import read_format_1
 from skseqbio.gallery.names import as_label
 from skseqbio.gallery.people import People
 from skseqbio.gallery.records import HEAD_LENGTH, MAGIC, NewRecord, Record, head, read_records
+from skseqbio.gallery.vector_fit import VectorFit, new_fit
 
 #: A file of more records is written anew, as each holds some bytes that the next outdates.
 _MOST_RECORDS = 100

@@ -64,6 +64,7 @@ def test_enrolling_adds_to_the_file_and_equals_enrolling_at_once(path, good_byte
     assert path.read_bytes()[64:].startswith(good_bytes[64:])
     assert_allclose(Gallery.load(path).scores(PROBES), expected[0], atol=1e-5)
     assert Gallery.load(path).threshold == pytest.approx(expected[1], abs=1e-5)
+    assert_allclose(Gallery.load(path)._fit.best_scores, at_once._fit.best_scores, atol=1e-5)
 
 
 def test_another_release_rebuilds_the_fit_from_the_samples(path, monkeypatch):
@@ -163,10 +164,12 @@ def test_a_newer_file_says_to_upgrade(path, good_bytes, monkeypatch):
 @posix_only
 def test_a_large_file_is_read_as_needed_and_its_damage_is_noticed(path, good_bytes, monkeypatch):
     expected = Gallery.load(path).scores(PROBES)
-    monkeypatch.setattr(records, "_MOST_READ_AT_ONCE", 0)
     damaged = bytearray(good_bytes)
     damaged[good_bytes.index(people([1])[0][0].tobytes())] ^= 1
     path.write_bytes(damaged)
+    with pytest.raises(GalleryFileError, match="person001"):
+        Gallery.load(path)
+    monkeypatch.setattr(records, "_MOST_READ_AT_ONCE", 0)
     assert_array_equal(Gallery.load(path).scores(PROBES), expected)
     with pytest.raises(GalleryFileError, match="person001"):
         Gallery.load(path).learn_background(*people(range(70, 76))).scores(PROBES)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks.open_set import forgery_rates, measure, with_a_mistake
+from benchmarks.open_set import features, forgery_rates, measure, with_a_mistake
 from skseqbio import Gallery, make_face_pipeline
 from skseqbio.datasets import load_faces
 
@@ -53,3 +53,16 @@ def test_noise_is_nobody(real_folder):
     gallery = Gallery(make_face_pipeline()).enroll(faces.data[:100:2], faces.target[:100:2])
     noise = np.random.default_rng(0).integers(256, size=(5, 112, 92), dtype=np.uint8)
     assert gallery.identify(noise) == [None] * 5
+
+
+def test_strangers_match_newcomers_no_better_than_people_whom_the_model_has_seen(real_folder):
+    real_folder("orl")
+    learner, X, y, _, enrolment = features("ORL")
+    first, new = (
+        np.flatnonzero(enrolment & (np.arange(400) < 220))[part] for part in np.s_[:100, 100:]
+    )
+    gallery = Gallery(learner).enroll([X[i] for i in first], y[first])
+    gallery.rank(X[:1])
+    scores = gallery.enroll([X[i] for i in new], y[new]).scores(X[220:])
+    is_new = np.isin(gallery.labels, y[new])
+    assert np.quantile(scores[:, is_new], 0.98) < 1.15 * np.quantile(scores[:, ~is_new], 0.98)

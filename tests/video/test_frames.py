@@ -78,5 +78,5 @@ def test_the_usual_interval_decides_which_frames_are_kept(times, n_kept, tmp_pat
 def test_interlaced_frames_are_not_combed(tmp_path):
     woven = np.where(np.arange(48)[:, None] % 2, PICTURES[1::2], PICTURES[::2])
     frames = read(write(tmp_path / "a.mkv", woven, flags="+ildct+ilme", crf="10"))
-    errors = [np.median(abs(frames - field)) for field in (PICTURES[::2], PICTURES[1::2])]
-    assert min(errors) < 3
+    errors = [np.quantile(abs(frames - field), 0.7) for field in (PICTURES[::2], PICTURES[1::2])]
+    assert min(errors) < 5
