@@ -91,12 +91,13 @@ def _is_row(fields: list[str], last: list[str], line: str) -> bool:
         return False
     if len(fields) != len(last):
         return len(fields) > 1 and _n_numbers(fields) == len(fields) > len(last) / 2
-    is_padded_title = len(fields) > 2 and not any(field.strip() for field in fields[1:])
+    if any(_is_number(field) and not field.strip().isdigit() for field in fields):
+        return True
     is_text = [not _is_number(field) and field.strip() not in MISSING for field in fields]
     n_typos = sum(text and _is_number(usual) for text, usual in zip(is_text, last, strict=True))
     begins_in_words = is_text[0] and _is_number(last[0]) and not line.startswith("#")
     has_numbers = _n_numbers(fields) >= max(n_typos + begins_in_words, 1)
-    return not is_padded_title and (has_numbers or not any(is_text))
+    return has_numbers or not any(is_text)
 
 
 def _is_heading(first: list[str], last: list[str], rest: list[str]) -> bool:

@@ -177,7 +177,8 @@ def _features(table: Table, columns: list[str]) -> Floats:
     clocks = [
         at for at, name in enumerate(table.names) if is_time(name) and name not in table.dates
     ]
-    for place in table.texts.keys() & {*places, *clocks}:
+    if wordy := table.texts.keys() & {*places, *clocks}:
+        place = min(wordy)
         raise UnreadableFileError(
             table.file,
             f"its column {table.names[place]} holds {table.texts[place][:40]!r}, which is no "

@@ -146,3 +146,9 @@ def test_real_signatures_lose_their_count_and_their_clock(real_folder):
     assert len(loaded.data) == 800
     expected = np.loadtxt(folder / loaded.names[0], skiprows=1)
     assert_allclose(loaded.data[0], np.delete(expected, 2, axis=1))
+
+
+def test_a_faulty_first_row_is_not_taken_for_a_title(tmp_path):
+    assert_allclose(load(tmp_path, "x,y,z\n5,,\n1,2,3\n").data[0], [[5, np.nan, np.nan], [1, 2, 3]])
+    with pytest.raises(UnreadableFileError, match="x holds 'oops'"):
+        load(tmp_path, "x,y\noops,1.5\n2.5,3.5\n")
