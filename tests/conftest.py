@@ -7,6 +7,11 @@ from benchmarks import real_data
 os.environ.setdefault("MPLBACKEND", "Agg")
 
 
+def pytest_collection_modifyitems(items):
+    """Real data goes first: its tests are long, and a late one would leave the other cores idle."""
+    items.sort(key=lambda item: not any(name.startswith("real_") for name in item.fixturenames))
+
+
 def _or_skip(read):
     def read_or_skip(name):
         try:
