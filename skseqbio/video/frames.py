@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from math import ceil
 from pathlib import Path
 from statistics import median
@@ -99,14 +100,27 @@ def _upright_and_small(frames: Iterable[Any], stream: Any, resolution: int) -> I
     scale = min(1, resolution / min(width, height))
     size = {"width": max(1, round(width * scale)), "height": max(1, round(height * scale))}
     matrix = None
-    for frame in frames:
+    for frame, is_interlaced in _with_interlacing(frames, stream):
         matrix = _display_matrix(frame) if matrix is None else matrix
-        if frame.interlaced_frame:  # Its odd rows are from another moment.
+        if is_interlaced:  # Its odd rows are from another moment.
             field = np.ascontiguousarray(
                 frame.to_ndarray(format="rgb24", interpolation="POINT")[::2]
             )
             frame = av.VideoFrame.from_ndarray(field, format="rgb24")
         yield _as_displayed(frame.to_ndarray(format="rgb24", interpolation="AREA", **size), matrix)
+
+
+def _with_interlacing(frames: Iterable[Any], stream: Any) -> Iterator[tuple[Any, bool]]:
+    """Each frame, and whether it is interlaced. A converted file has often lost its flags."""
+    graph, is_combed = av.filter.Graph(), False
+    form: Any = {"width": stream.width, "height": stream.height, "format": "gray"}
+    source = graph.add_buffer(**form, time_base=stream.time_base)
+    graph.link_nodes(source, graph.add("idet"), graph.add("buffersink")).configure()
+    for frame in frames:
+        graph.push(frame.reformat(**form))
+        with suppress(av.BlockingIOError):  # FFmpeg's verdict comes one frame late.
+            is_combed = graph.vpull().interlaced_frame
+        yield frame, frame.interlaced_frame or is_combed
 
 
 def _display_matrix(frame: Any) -> Any:

@@ -75,8 +75,9 @@ def test_the_usual_interval_decides_which_frames_are_kept(times, n_kept, tmp_pat
     assert len(read(write(tmp_path / "a.mkv", times=times, rate=rate))) == n_kept
 
 
-def test_interlaced_frames_are_not_combed(tmp_path):
+@pytest.mark.parametrize("flags", ["+ildct+ilme", "-ildct"], ids=["flagged", "not flagged"])
+def test_interlaced_frames_are_not_combed(flags, tmp_path):
     woven = np.where(np.arange(48)[:, None] % 2, PICTURES[1::2], PICTURES[::2])
-    frames = read(write(tmp_path / "a.mkv", woven, flags="+ildct+ilme", crf="10"))
+    frames = read(write(tmp_path / "a.mkv", woven, flags=flags, crf="10"))
     errors = [np.quantile(abs(frames - field), 0.7) for field in (PICTURES[::2], PICTURES[1::2])]
     assert min(errors) < 5
