@@ -7,12 +7,17 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import gaussian_filter
 
 from skseqbio.face._images import resize
 from skseqbio.face.cascade import SIDE, likeness
 
 #: The `crop_likeness` from which a picture is surely, probably and possibly a cropped face.
-SURE, PROBABLE, POSSIBLE = 22, 12, -3
+SURE, PROBABLE, _POSSIBLE = 22, 12, -4
+# Scenes have more fine detail than faces, or less contrast. Past these values, each factor of e in
+# that direction costs so much likeness. More would refuse faces that are masked or badly framed.
+_FACE_DETAIL, _DETAIL_COST = 0.52, 25
+_FACE_CONTRAST, _FLATNESS_COST = 0.5, 12
 _WIDEST = 1.25  # Width over height. No face fills a wider picture.
 _THUMBNAIL = (56, 48)
 _BLACK_LEVEL = 0.02
@@ -40,6 +45,21 @@ def crop_likeness(pictures: Iterable[NDArray[np.float64]]) -> NDArray[np.float32
         tight, evened = _best(np.vstack([thumbnail, tones + tones[..., ::-1]]), _TIGHT)
         best[index] = max(best[index], tight, (tight + evened) / 2, *_best(thumbnail, _OTHERS))
     return best
+
+
+def is_crop(grey: NDArray[np.float64], as_crop: float) -> bool:
+    """Whether a picture with this `crop_likeness`, in which no face was found, is itself one."""
+    if not _POSSIBLE <= as_crop < PROBABLE:
+        return as_crop >= PROBABLE
+    small = abs(resize(grey, _THUMBNAIL))
+    if not np.ptp(small):
+        return False
+    tones = np.log(small + 0.05 * small.mean())
+    smooth, coarse = gaussian_filter(tones, 1), gaussian_filter(tones, 3.5)
+    fine, features = (band[10:-4, 6:-6].std() for band in (tones - smooth, smooth - coarse))
+    excess_detail = np.log(max(fine / (features or 1) / _FACE_DETAIL, 1))
+    flatness = np.log(max(_FACE_CONTRAST * small.mean() / small.std(), 1))
+    return as_crop - _DETAIL_COST * excess_detail - _FLATNESS_COST * flatness >= _POSSIBLE
 
 
 def _best(thumbnails: NDArray[Any], framings: tuple[tuple[float, ...], ...]) -> NDArray[Any]:

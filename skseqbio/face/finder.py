@@ -130,7 +130,7 @@ class FaceFinder(StatelessTransformer):
             faces = find_faces(photo, min(photo.size), tilted=True)
         faces = _most_prominent([f for f in faces if _beats_the_whole(f, photo, as_crop)], photo)
         if not faces:
-            return grey if as_crop >= crops.POSSIBLE else np.zeros(self.size).view(NoFace)
+            return grey if crops.is_crop(grey, as_crop) else np.zeros(self.size).view(NoFace)
         if refuse_groups and len(faces) > 1:
             raise ValueError(
                 f"X[{index}] shows {len(faces)} equally prominent faces, so it is unclear who is "

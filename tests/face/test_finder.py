@@ -69,6 +69,12 @@ def test_cropped_faces_are_left_as_they_are(real_folder):
     assert all(map(np.array_equal, FaceFinder().fit_transform(crops), crops))
 
 
+def test_scenes_in_the_shape_of_a_portrait_seldom_pass_for_crops():
+    views = [view for scene in SCENES for view in (scene, scene[::-1], scene.T, scene.T[::-1])]
+    shaped = [Image.fromarray(v).resize(size) for v in views for size in ((90, 120), (100, 100))]
+    assert sum(not isinstance(found, NoFace) for found in FaceFinder().transform(shaped)) <= 3
+
+
 def test_the_larger_or_more_central_face_is_taken():
     one, other = FACES.data[8], FACES.data[4]
     alone, rival = FaceFinder().transform([pasted(SCENES[4], face) for face in (one, other)])
