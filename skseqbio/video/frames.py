@@ -22,6 +22,8 @@ MAX_SECONDS = 4 * 3600
 _SHORTEST_INTERVAL = 1 / 38
 # Whole files miss their stated length by less than this share, and these seconds.
 _LEAST_SHARE_SEEN, _CLOCK_SLACK = 0.97, 0.25
+# FFmpeg's default of 1.04 takes some plain footage for interlaced, which then loses half its rows.
+_COMBING = 1.2
 
 
 def read_frames(file: Path, resolution: int, turns: int, verbose: bool) -> Iterator[Frame]:
@@ -115,7 +117,8 @@ def _with_interlacing(frames: Iterable[Any], stream: Any) -> Iterator[tuple[Any,
     graph, is_combed = av.filter.Graph(), False
     form: Any = {"width": stream.width, "height": stream.height, "format": "gray"}
     source = graph.add_buffer(**form, time_base=stream.time_base)
-    graph.link_nodes(source, graph.add("idet"), graph.add("buffersink")).configure()
+    detector = graph.add("idet", f"intl_thres={_COMBING}")
+    graph.link_nodes(source, detector, graph.add("buffersink")).configure()
     for frame in frames:
         graph.push(frame.reformat(**form))
         with suppress(av.BlockingIOError):  # FFmpeg's verdict comes one frame late.
