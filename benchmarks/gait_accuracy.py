@@ -28,6 +28,7 @@ from skseqbio import (
     FactorialHMMClassifier,
     FriezeTransformer,
     GaitEnergyImage,
+    Gallery,
     HMMClassifier,
     MotionImages,
     ParallelHMMClassifier,
@@ -38,6 +39,7 @@ from skseqbio import (
     make_gait_pipeline,
 )
 from skseqbio.evaluation import Comparison, compare_estimators, mcnemar_test
+from skseqbio.evaluation.folds import take
 
 RECIPE = "The recipe"
 STREAMS = [name for name, _ in make_gait_pipeline()["features"].transformer_list]
@@ -124,6 +126,16 @@ def with_other_people(n_draws: int = 10) -> tuple[float, float]:
     return np.mean(results[::2]), np.mean(results[1::2])
 
 
+def ranked_by_a_gallery() -> list[float]:
+    """The percent of KTH's d2, d3 and d4 probes that a gallery of all d1 walks ranks first."""
+    X, y, conditions = kth()
+    is_enrolled = conditions == "d1"
+    gallery = Gallery(make_gait_pipeline())
+    gallery.enroll(take(X, np.flatnonzero(is_enrolled)), y[is_enrolled])
+    is_right = np.array([best.label for (best,) in gallery.rank(X, 1)]) == y
+    return [100 * is_right[conditions == name].mean() for name in ("d2", "d3", "d4")]
+
+
 def report(results: dict[str, Comparison]) -> str:
     """Rank-1 accuracy by protocol, and each pipeline against the recipe on all probes."""
     comparisons = list(results.values())
@@ -165,6 +177,7 @@ def main() -> None:
         print(
             "Whitened by the gallery: {:.1f}; by other people: {:.1f}".format(*with_other_people())
         )
+        print("A gallery on KTH: {:.1f}, {:.1f}, {:.1f}".format(*ranked_by_a_gallery()))
 
 
 if __name__ == "__main__":

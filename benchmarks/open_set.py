@@ -8,18 +8,35 @@ import warnings
 from functools import cache
 
 import numpy as np
+from sklearn.pipeline import make_pipeline
 
-from benchmarks.gait_protocols import kth, usf
+from benchmarks.gait_protocols import kth, load_protocol, usf
 from benchmarks.real_data import signatures, unpacked
 from benchmarks.tables import markdown
-from skseqbio import Gallery, SharedHMMClassifier, make_face_pipeline, make_gait_pipeline
+from skseqbio import (
+    FaceNormalizer,
+    Gallery,
+    HMMClassifier,
+    PatchDCT,
+    SaliencyScanpath,
+    SharedHMMClassifier,
+    make_face_pipeline,
+    make_gait_pipeline,
+)
 from skseqbio.datasets import load_faces, load_silhouettes
 from skseqbio.evaluation import equal_error_rate, evaluate_gallery
+from skseqbio.gallery.entries import turns
 
+FACES = {"ORL": "orl", "LFW": "lfw", "Caltech": "caltech_faces"}
 #: A set, the people enrolled, and those in the background.
 GALLERIES = [
     *(("ORL", *sizes) for sizes in [(5, 0), (30, 0), (1, 15), (3, 15)]),
-    *(("CASIA-C", *sizes) for sizes in [(5, 0), (1, 12), (3, 12)]),
+    *(("CASIA-C", *sizes) for sizes in [(5, 0), (1, 12), (3, 12), (3, 5)]),
+    ("CASIA-A", 5, 0),
+    ("Caltech", 5, 0),
+    ("Signers", 5, 0),
+    *(("ORL, an HMM each", *sizes) for sizes in [(5, 0), (10, 0)]),
+    ("Signers, an HMM each", 10, 0),
     *(("LFW", *sizes) for sizes in [(5, 0), (30, 0), (3, 20)]),
     *(("USF", *sizes) for sizes in [(5, 0), (30, 0), (3, 20)]),
     *(("KTH", *sizes) for sizes in [(5, 0), (3, 5)]),
@@ -28,23 +45,36 @@ GALLERIES = [
 
 @cache
 def features(name):
-    """A recipe's learning steps, and the set's features, people, conditions and enrolment."""
-    if name in ("ORL", "LFW"):
-        faces, recipe = load_faces(unpacked(name.lower())), make_face_pipeline()
-        X, y, conditions, enrolled = (
-            faces.data,
-            faces.target,
-            np.arange(len(faces.data)) % 10 // 5,
-            0,
+    """A pipeline's learning steps, and the set's features, people, conditions and enrolment."""
+    data_set, _, variant = name.partition(", ")
+    X, y, conditions, enrolled = samples(data_set)
+    if data_set == "Signers":
+        learner = (HMMClassifier if variant else SharedHMMClassifier)(random_state=0)
+        return learner, X, y, conditions, conditions == enrolled
+    recipe = make_face_pipeline() if data_set in FACES else make_gait_pipeline()
+    if variant:
+        recipe = make_pipeline(
+            FaceNormalizer(), SaliencyScanpath(), PatchDCT(), HMMClassifier(random_state=0)
         )
-    elif name == "CASIA-C":
-        walks, recipe = load_silhouettes(unpacked("casia_c")), make_gait_pipeline()
-        conditions = np.array([name.split("/")[1][:2] for name in walks.names])
-        X, y, enrolled = walks.data, walks.target, "fn"
-    else:
-        X, y, conditions = usf() if name == "USF" else kth()
-        recipe, enrolled = make_gait_pipeline(), "gallery" if name == "USF" else "d1"
     return recipe[3:], recipe[:3].transform(X), y, conditions, conditions == enrolled
+
+
+def samples(name):
+    """A set's samples, people and conditions, and the condition that is enrolled."""
+    if name in ("USF", "KTH"):
+        return (*usf(), "gallery") if name == "USF" else (*kth(), "d1")
+    if name == "CASIA-C":
+        walks = load_silhouettes(unpacked("casia_c"))
+        return walks.data, walks.target, np.array([n.split("/")[1][:2] for n in walks.names]), "fn"
+    if name == "Signers":
+        X, y = signatures(range(1, 21))
+    elif name == "CASIA-A":
+        X, y, _ = load_protocol("A-side")
+    else:
+        faces = load_faces(unpacked(FACES[name]))
+        X, y = faces.data, faces.target
+    n_enrolled = 2 if name in ("CASIA-A", "Caltech") else 5
+    return X, y, np.where(np.array(turns(y.tolist())) < n_enrolled, "first", "later"), "first"
 
 
 def measure(name, n_enrolled, n_background, n_draws=10, seed=0, rate=0.05):

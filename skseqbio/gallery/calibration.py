@@ -16,12 +16,12 @@ MOST_PEOPLE_TESTED = 1000
 _FEWEST_EXPECTED = 0.25
 #: With this many, the enrolled people's own scores show the rate, and nothing is extrapolated.
 _AMPLY_EXPECTED = 2
-#: A score is refused under this share of the usual genuine one, and more where people are few.
-#: A higher share refuses more forgers, and more of one's own people on another day.
+#: A score must be this far from the usual stranger's toward the usual genuine one, and further
+#: where people are few. More refuses more forgers, and more of one's own people on another day.
 _GENUINE_SHARE, _GENUINE_SHARE_IF_FEW = 0.39, 0.55
 # Degrees of freedom for each person tested, by how many deviations the genuine scores stand out.
 # Where they stand far out, their own bar backs this one, and fewer would only refuse more people.
-_STANDING_OUT, _FREEDOM_EACH = (2.3, 3.7), (1, 5)
+_STANDING_OUT, _FREEDOM_EACH = (5, 7), (1.4, 5)
 _MOST_FREEDOM = 20  # However many people there are, lookalikes outnumber a Gaussian's.
 
 
@@ -44,7 +44,9 @@ def threshold_for(trials: Trials, closest: Closest, n_enrolled: int, rate: float
     """
     bars = []
     if trials.genuine is not None:
-        bars.append((_GENUINE_SHARE + _GENUINE_SHARE_IF_FEW / trials.n_people) * trials.genuine)
+        usual = np.tanh(trials.mean)
+        share = _GENUINE_SHARE + _GENUINE_SHARE_IF_FEW / trials.n_people
+        bars.append(usual + share * (trials.genuine - usual))
     # One person's samples pass or fail together, and the next stranger may beat them all.
     if (spare := rate - 1 / (closest.n_people + 1)) > 0:
         spare = max(spare - np.sqrt(rate / closest.n_people), 0)  # Less its standard error.

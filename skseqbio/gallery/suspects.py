@@ -26,6 +26,8 @@ class Suspicion(NamedTuple):
     centre: float
     deviation: float
     genuine: float | None
+    #: What would be left of the deviation without one whole pair's scores.
+    narrowing: float
 
     def among(self, pairs: Ints, scores: Floats, n_people: int) -> list[tuple[int, int]]:
         """The suspects among scored pairs of people's numbers, which have shape (n_scores, 2)."""
@@ -38,7 +40,8 @@ class Suspicion(NamedTuple):
 
         by_chance = max(ndtri(1 / _USUAL_N_PAIRS) - ndtri(1 / n_people**2), 0)
         mean_bar = max(_MEAN_SHARE * self.genuine, self._at(_MEAN_DEVIATIONS + 2 * by_chance))
-        single_bar = max(_SINGLE_SHARE * self.genuine, self._at(_SINGLE_DEVIATIONS + 2 * by_chance))
+        outlying = self.centre + (_SINGLE_DEVIATIONS + 2 * by_chance) * self.deviation
+        single_bar = max(_SINGLE_SHARE * self.genuine, outlying)
         is_suspect = ((means >= mean_bar) & (counts >= _FEWEST_FOR_A_MEAN)) | (
             highest >= single_bar
         )
@@ -46,7 +49,7 @@ class Suspicion(NamedTuple):
         return [(first, second) for first, second in worst_first[:_MOST_SUSPECTS].tolist()]
 
     def _at(self, n_deviations: float) -> float:
-        return self.centre + n_deviations * self.deviation
+        return self.centre + n_deviations * self.narrowing * self.deviation
 
 
 def are_among(pairs: Ints, chosen: Iterable[tuple[int, int]]) -> Bools:

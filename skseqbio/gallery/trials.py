@@ -136,8 +136,8 @@ def _summarise(
         scores[is_unseen] *= scale
 
     pairs = np.column_stack([table["probe"], table["person"]])
-    spread = _robust_spread(scores) * (1 if n_rivals == 1 else _BEST_ONLY_SPREAD)
-    suspicion = Suspicion(float(np.median(scores)), spread, genuine)
+    narrowing = 1.0 if n_rivals == 1 else _BEST_ONLY_SPREAD
+    suspicion = Suspicion(float(np.median(scores)), _robust_spread(scores), genuine, narrowing)
     suspects = suspicion.among(pairs, scores, len(labels))
     sharing = [(labels.index(a), labels.index(b)) for a, b in People(teachers).sharing_a_sample]
     is_fair = ~is_unseen & ~are_among(pairs, suspects + sharing)

@@ -88,7 +88,9 @@ class MeanWalk(TransformerMixin, BaseEstimator):
             for name, walks in without_padding(as_streams(X, keep_float32=True)).items()
         }
         whitened = split_streams(self.whitener_.transform(merge_streams(means)))
-        return _to_unit_length(np.hstack(list(map(np.vstack, whitened.values())), dtype=np.float32))
+        joined = np.hstack(list(map(np.vstack, whitened.values())), dtype=np.float32)
+        # Under signed roots, the few features that a bag throws far off do not outweigh the rest.
+        return _to_unit_length(np.copysign(np.sqrt(abs(joined)), joined))
 
 
 def _to_unit_length(vectors: Vectors) -> Vectors:

@@ -16,9 +16,16 @@ TRIALS = Trials(10, 1000, 1, 0.0, 0.1, np.zeros(50), 0.1, 1.0, None, [])
 
 def test_leads_equal_the_case_on_paper():
     # The runners-up average 4, so the best leads by 6, and it lies 2 from the usual best.
-    assert_allclose(leads(np.array([[10.0, 5, 3, 0]]), 12), [[6 / 8, 1 / 8, -1 / 8, -4 / 8]])
     assert_allclose(
-        leads(np.array([[3, -np.inf, 1], [-np.inf] * 3]), 3), [[1, -np.inf, 0], [-np.inf] * 3]
+        leads(np.array([[10.0, 5, 3, 0]]), 12, np.r_[7, 99, 99, 99]),
+        [[6 / 8, 1 / 8, -1 / 8, -4 / 8]],
+    )
+    assert_allclose(
+        leads(np.array([[10.0, 5, 3, 0]]), 12, np.r_[20, 1, 1, 1]), [[0.3, 0.05, -0.05, -0.2]]
+    )
+    assert_allclose(
+        leads(np.array([[3, -np.inf, 1], [-np.inf] * 3]), 3, np.ones(3)),
+        [[1, -np.inf, 0], [-np.inf] * 3],
     )
 
 
@@ -50,10 +57,12 @@ def test_the_threshold_is_the_highest_of_its_bars():
     def threshold(closest=NOBODY, **changes):
         return threshold_for(TRIALS._replace(**changes), closest, 5, 0.05)
 
-    assert threshold() == pytest.approx(np.tanh(0.1 * stats.t.isf(0.01, 10)))
-    assert threshold(genuine=0.4) == pytest.approx(np.tanh(0.1 * stats.t.isf(0.01, 20)))
+    assert threshold() == pytest.approx(np.tanh(0.1 * stats.t.isf(0.01, 14)))
+    far_apart = threshold(genuine=0.9, deviation=0.2)
+    assert far_apart == pytest.approx(np.tanh(0.2 * stats.t.isf(0.01, 20)))
     assert threshold(genuine=None) == pytest.approx(np.tanh(0.1 * 1.1**0.5 * stats.t.isf(0.01, 9)))
     assert threshold(genuine=1.0) == pytest.approx(0.39 + 0.055)
+    assert threshold(genuine=1.0, mean=np.arctanh(0.2)) == pytest.approx(0.2 + 0.445 * 0.8)
     assert threshold(tail=np.linspace(0.9, 0.41, 50)) == pytest.approx(0.8)  # Ten in 1,000 pass.
     # Of 99 people and the next stranger, who may pass, four more may, less a standard error of 2.2.
     assert threshold(Closest(np.linspace(0, 0.1, 101), 99)) == pytest.approx(0.099)

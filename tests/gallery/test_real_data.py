@@ -18,10 +18,11 @@ pytestmark = pytest.mark.filterwarnings("ignore:These seem to be one person")
         ("ORL", 3, 10, 0.06, 0.9),
         ("CASIA-C", 5, 0, 0.06, 0.85),
         ("CASIA-C", 1, 12, 0.06, 0.9),
+        ("ORL, an HMM each", 5, 0, 0.07, 0.7),
     ],
 )
 def test_the_rate_holds(real_folder, name, n_enrolled, n_background, most_strangers, least_named):
-    real_folder(name.lower().replace("-", "_"))
+    real_folder(name.split(",")[0].lower().replace("-", "_"))
     report = measure(name, n_enrolled, n_background)
     assert report.figures["all"].strangers_accepted.rate <= most_strangers
     assert max(draw.strangers_accepted.rate for draw in report.draws) <= 0.2
