@@ -15,9 +15,9 @@ from skseqbio.face.cascade import SIDE, likeness
 #: The `crop_likeness` from which a picture is surely, probably and possibly a cropped face.
 SURE, PROBABLE, _POSSIBLE = 22, 12, -4
 # Scenes have more fine detail than faces, or less contrast. Past these values, each factor of e in
-# that direction costs so much likeness. More would refuse faces that are masked or badly framed.
-_FACE_DETAIL, _DETAIL_COST = 0.52, 25
-_FACE_CONTRAST, _FLATNESS_COST = 0.5, 12
+# that direction costs so much likeness. More would refuse one plain face in some thousands.
+_FACE_DETAIL, _DETAIL_COST = 0.6, 10
+_FACE_CONTRAST, _FLATNESS_COST = 0.3, 12
 _WIDEST = 1.25  # Width over height. No face fills a wider picture.
 _THUMBNAIL = (56, 48)
 _BLACK_LEVEL = 0.02

@@ -72,7 +72,12 @@ def test_cropped_faces_are_left_as_they_are(real_folder):
 def test_scenes_in_the_shape_of_a_portrait_seldom_pass_for_crops():
     views = [view for scene in SCENES for view in (scene, scene[::-1], scene.T, scene.T[::-1])]
     shaped = [Image.fromarray(v).resize(size) for v in views for size in ((90, 120), (100, 100))]
-    assert sum(not isinstance(found, NoFace) for found in FaceFinder().transform(shaped)) <= 3
+    assert sum(not isinstance(found, NoFace) for found in FaceFinder().transform(shaped)) <= 6
+
+
+def test_no_face_of_a_thousand_small_crops_is_taken_for_a_scene():
+    found = FaceFinder().transform(make_faces(1000, 1, size=(56, 48)).data)
+    assert not any(isinstance(face, NoFace) for face in found)
 
 
 def test_the_larger_or_more_central_face_is_taken():
