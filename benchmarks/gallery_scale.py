@@ -5,13 +5,12 @@ python -m benchmarks.gallery_scale [face] [sequence] [--people N]
 
 import argparse
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.tables import markdown
-from benchmarks.timing import one_thread, seconds
+from benchmarks.timing import once, one_thread, seconds
 from skseqbio import Gallery, SharedHMMClassifier, make_face_pipeline
 from skseqbio.datasets import make_faces, make_signatures
 
@@ -19,12 +18,6 @@ KINDS = {
     "face": (make_face_pipeline, make_faces),
     "sequence": (SharedHMMClassifier, make_signatures),
 }
-
-
-def once(work):
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
 
 
 def measure(kind, n_people, file):

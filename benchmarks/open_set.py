@@ -25,6 +25,7 @@ from skseqbio import (
 )
 from skseqbio.datasets import load_faces, load_silhouettes
 from skseqbio.evaluation import equal_error_rate, evaluate_gallery
+from skseqbio.evaluation.folds import take
 from skseqbio.gallery.entries import turns
 
 FACES = {"ORL": "orl", "LFW": "lfw", "Caltech": "caltech_faces"}
@@ -147,12 +148,12 @@ def with_a_mistake(mistake, seed, n_background=0):
         "A photo in the wrong folder": [*seconds, later[0]],
         "One person under two names": later,
     }[mistake]
-    gallery = Gallery(learner).enroll([X[i] for i in chosen], y[chosen])
-    gallery.enroll([X[i] for i in seconds], second)
+    gallery = Gallery(learner).enroll(take(X, chosen), y[chosen])
+    gallery.enroll(take(X, seconds), second)
     if n_background:
-        gallery.learn_background([X[i] for i in teachers], y[teachers])
+        gallery.learn_background(take(X, teachers), y[teachers])
     probes = np.flatnonzero(np.isin(y, others) & ~enrolment)
-    named = np.mean(np.array(gallery.identify([X[i] for i in probes])) == y[probes])
+    named = np.mean(np.array(gallery.identify(take(X, probes))) == y[probes])
     suspects = set(map(frozenset, gallery.suspects))
     return (
         frozenset([first, second]) in suspects,

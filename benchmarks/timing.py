@@ -9,13 +9,18 @@ import numpy as np
 from threadpoolctl import threadpool_info, threadpool_limits
 
 
+def once(work):
+    """The time of a single call, for work that cannot be repeated."""
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
 def seconds(work):
     """The time that one call takes. Quick work is repeated, for a steady figure."""
     times = []
     while sum(times) < 0.3:
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
+        times.append(once(work))
     return float(np.median(times))
 
 

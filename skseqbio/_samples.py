@@ -113,17 +113,20 @@ def is_table(X: Any) -> bool:
     return array.ndim <= 2
 
 
-def as_text(sample: Any) -> NDArray[np.str_] | None:
-    """A sample's symbols, if it is a string, or holds text that is no number."""
+def holds_text(sample: Any) -> bool:
+    """Whether a sample is a string, or holds text that is no number."""
     if isinstance(sample, str):
-        return np.array(list(sample))
-    if getattr(getattr(sample, "dtype", None), "kind", "O") not in "OUST" or isinstance(
-        sample, Mapping
-    ):
-        return None
-    values = np.array(sample, dtype=object)
-    is_word = (isinstance(value, str) and not value.lstrip("-").isdigit() for value in values.flat)
-    return values.astype(str) if any(is_word) else None
+        return True
+    kind = getattr(getattr(sample, "dtype", None), "kind", "O")
+    if kind not in "OUST" or isinstance(sample, Mapping):
+        return False
+    values = np.array(sample, dtype=object).flat
+    return any(isinstance(value, str) and not value.lstrip("-").isdigit() for value in values)
+
+
+def as_symbols(sample: Any) -> NDArray[np.str_]:
+    """A sample's values as text. A string has one for each letter."""
+    return np.array(list(sample) if isinstance(sample, str) else sample, dtype=str)
 
 
 def is_nested_table(samples: list[Any]) -> bool:

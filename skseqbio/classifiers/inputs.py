@@ -31,12 +31,11 @@ class SequenceEstimator(BaseEstimator):
         given, X = X, X if _samples.is_table(X) else _samples.as_samples(X)
         X = self._as_numbers(X, is_fit=True)
         streams = _samples.as_streams(X, keep_float32=self._keeps_float32)
-        _mix_ups.refuse_channels_first(
-            given if isinstance(given, np.ndarray) else _samples.as_samples(X)
-        )
+        samples = _samples.as_samples(X)
+        _mix_ups.refuse_channels_first(given if isinstance(given, np.ndarray) else samples)
         if _samples.is_table(X) or _samples.is_nested_table(X):
             validate_data(self, X, skip_check_array=True)
-        self._columns = _samples.check_columns(_samples.as_samples(X))
+        self._columns = _samples.check_columns(samples)
         self._widths = _samples.stream_widths(streams)
         return _samples.without_padding(streams)
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from skseqbio._samples import as_samples, as_text, merge_streams, split_streams
+from skseqbio._samples import as_samples, as_symbols, holds_text, merge_streams, split_streams
 
 #: For each stream of text, its symbols in sorted order.
 Vocabulary = dict[str, NDArray[np.str_]]
@@ -16,9 +16,8 @@ def learn_vocabulary(X: Any, is_categorical: Callable[[str], bool]) -> Vocabular
     """The symbols of each categorical stream that holds text."""
     vocabulary = {}
     for name, parts in split_streams(as_samples(X)).items():
-        texts = [as_text(part) for part in parts] if is_categorical(name) else []
-        if any(text is not None for text in texts):
-            symbols = np.unique(np.concatenate([_symbols(part).ravel() for part in parts]))
+        if is_categorical(name) and any(map(holds_text, parts)):
+            symbols = np.unique(np.concatenate([as_symbols(part).ravel() for part in parts]))
             vocabulary[name] = symbols[~np.isin(symbols, ["", "nan", "None", "<NA>"])]
     return vocabulary
 
@@ -32,10 +31,6 @@ def as_numbers(X: Any, vocabulary: Vocabulary) -> Any:
         known = vocabulary[name]
         streams[name] = [
             np.where(np.isin(symbols, known), np.searchsorted(known, symbols), np.nan)
-            for symbols in map(_symbols, streams[name])
+            for symbols in map(as_symbols, streams[name])
         ]
     return merge_streams(streams)
-
-
-def _symbols(part: Any) -> NDArray[np.str_]:
-    return np.array(list(part) if isinstance(part, str) else part, dtype=str)

@@ -87,7 +87,6 @@ class FrameWise(SampleTransformer):
         return as_streams(samples)
 
     def _fit(self, streams: Streams, y: Any, sample_weight: Any) -> Self:
-        metadata = {} if sample_weight is None else {"sample_weight": sample_weight}
         names = [self.streams] if isinstance(self.streams, str) else self.streams
         transformers = {}
         for name in streams if names is None else names:
@@ -97,7 +96,9 @@ class FrameWise(SampleTransformer):
             frames = np.concatenate(sequences)
             readable = self._readable(frames)
             labels = None if y is None else _by_frame(y, sequences)[readable]
-            given = {key: _by_frame(value, sequences)[readable] for key, value in metadata.items()}
+            given = {}
+            if sample_weight is not None:
+                given["sample_weight"] = _by_frame(sample_weight, sequences)[readable]
             transformers[name] = clone(self.transformer).fit(frames[readable], labels, **given)
         self._widths = stream_widths(streams)
         self.transformers_ = transformers

@@ -81,13 +81,14 @@ def sequences_from_table(table: Any, *, sample: Any, label: Any = None, time: An
         values[start:end] for start, end in zip(starts[:_SAMPLES_INSPECTED], ends, strict=False)
     ]
     clocks = find_clocks(features, inspected)
-    if clocks and clocks != features:
+    clocks = [] if clocks == features else clocks
+    if clocks:
         message = (
             f"Left out {some(clocks, 5)}: a clock or a row number would identify the recording."
         )
         warnings.warn(message, SkippedDataWarning, stacklevel=2)
         values = values[:, [name not in clocks for name in features]]
-    skipped = dict.fromkeys(clocks if clocks != features else [], "a clock or a row number")
+    skipped = dict.fromkeys(clocks, "a clock or a row number")
     columns = [name for name in features if name not in skipped]
     data = [with_columns(values[a:b], columns) for a, b in zip(starts.tolist(), ends, strict=True)]
     target = None if label is None else np.array(firsts[label].to_list())

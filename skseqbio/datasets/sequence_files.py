@@ -163,10 +163,11 @@ def _places(table: Table, columns: list[str]) -> list[int] | slice:
 def _in_time_order(table: Table) -> Floats:
     """The rows, reversed if the newest comes first."""
     for place, name in enumerate(table.names):
-        if is_time(name) and (steps := np.diff(table.values[:, place]) < 0).any():
-            if not (np.diff(table.values[:, place]) > 0).any():
+        if is_time(name) and ((steps := np.diff(table.values[:, place])) < 0).any():
+            if not (steps > 0).any():
                 return table.values[::-1]
-            reason = f"its column {name} runs backward in row {steps.argmax() + 2}; sort the rows"
+            row = (steps < 0).argmax() + 2
+            reason = f"its column {name} runs backward in row {row}; sort the rows"
             raise UnreadableFileError(table.file, reason)
     return table.values
 

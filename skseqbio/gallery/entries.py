@@ -14,8 +14,9 @@ from skseqbio._samples import (
     as_dicts,
     as_samples,
     as_streams,
-    as_text,
+    as_symbols,
     as_walks,
+    holds_text,
     split_streams,
 )
 from skseqbio.gallery.errors import GalleryFileError
@@ -65,8 +66,8 @@ def as_parts(X: Any, like: Layout | None) -> list[Parts]:
     if not all(isinstance(name, str) for name in streams):
         raise ValueError(f"Streams must be named by text, but X[0] has {list(streams)}.")
     for name, given in streams.items():
-        if as_text(given[0]) is not None:
-            streams[name] = [np.array(list(p) if isinstance(p, str) else p, str) for p in given]
+        if holds_text(given[0]):
+            streams[name] = list(map(as_symbols, given))
             continue
         # Frames are still images where a StreamUnion that learns comes next.
         if (np.ndim(given[0]) if like is None else len(like[name][1])) == 3:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
 from math import ceil
 from typing import Any
 
@@ -14,7 +13,7 @@ from skseqbio.hmm.batch import Layout, Subject, pack
 from skseqbio.hmm.emissions import Emission
 from skseqbio.hmm.inference import CACHED_ELEMENTS, inference_of
 from skseqbio.hmm.models import Models
-from skseqbio.hmm.workers import block_size, count_workers, run
+from skseqbio.hmm.workers import block_size, count_workers, even_parts, run
 
 _BATCH_ELEMENTS = 1_000_000  # The numbers in the frames of one batch of sequences.
 #: The most sequences in a batch. Many models fill a step with fewer, which need less padding.
@@ -45,7 +44,7 @@ def score(
     n_shares = min(count_workers(n_jobs, work), len(models))
     if n_shares == 1:
         return _score_here(models, sequences, dtype)
-    shares = (models.take(slice(*part)) for part in _even_parts(len(models), n_shares))
+    shares = (models.take(slice(*part)) for part in even_parts(len(models), n_shares))
     tasks = (delayed(_score_here)(share, sequences, dtype) for share in shares)
     return np.hstack(list(run(tasks, n_shares)))
 
@@ -85,13 +84,9 @@ def _score_here(models: Models, sequences: Sequence[Floats], dtype: Any) -> Floa
         encoded = encoded if dtype is np.float64 else encoded.astype(dtype)
         n_groups = ceil(len(models) / max(inference.models_at_once(layout, n_features), 1))
         # An emission keeps the coefficients that it has worked out, so groups are kept too.
-        bounds = _even_parts(len(models), n_groups)
+        bounds = even_parts(len(models), n_groups)
         groups = {part: groups.get(part) or emission.take(slice(*part)) for part in bounds}
         for part, group in groups.items():
             rows = slice(*part)
             scores[indices, rows] = inference.score(chain.take(rows), group, encoded, layout).T
     return scores
-
-
-def _even_parts(length: int, n_parts: int) -> list[tuple[int, int]]:
-    return list(pairwise(np.linspace(0, length, n_parts + 1).astype(int).tolist()))

@@ -2,8 +2,10 @@
 
 import sys
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any
 
+import numpy as np
 from joblib import Parallel, effective_n_jobs
 from joblib.parallel import BACKENDS, get_active_backend
 
@@ -30,6 +32,11 @@ def count_workers(n_jobs: int | None, n_elements: int) -> int:
     backend = get_active_backend()[0]
     is_local = type(backend) in _LOCAL_BACKENDS or backend.nesting_level
     return 1 if is_local and n_elements < _WORTH_WORKERS else effective_n_jobs(n_jobs)
+
+
+def even_parts(length: int, n_parts: int) -> list[tuple[int, int]]:
+    """The start and stop of each of so many parts, which are about equally long."""
+    return list(pairwise(np.linspace(0, length, n_parts + 1).astype(int).tolist()))
 
 
 def run(tasks: Iterable[Any], n_workers: int) -> Iterable[Any]:

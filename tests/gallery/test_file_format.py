@@ -3,7 +3,6 @@
 import errno
 import os
 import pickle
-import signal
 
 import numpy as np
 import pytest
@@ -19,7 +18,7 @@ from skseqbio.datasets import make_faces
 from skseqbio.gallery import Gallery, GalleryFileError, records
 from skseqbio.gallery.fitted import from_data, to_data
 from tests.gallery.people import PROBES, classifier, gallery_of, people, shared
-from tests.gallery.test_saving import all_bytes, numbers, posix_only, start
+from tests.gallery.test_saving import all_bytes, enrol_and_be_killed, numbers, posix_only
 
 BACKGROUND = range(50, 62)
 
@@ -106,12 +105,7 @@ def test_a_stored_fit_chooses_no_setting_of_the_machine():
 
 @posix_only
 def test_a_kill_while_adding_loses_nothing_and_the_next_save_clears_its_traces(path):
-    code = (
-        "os.fsync = lambda file: os.kill(os.getpid(), 9)\n"
-        "Gallery.load(path).enroll(*people([77], 40)).save(path)"
-    )
-    with start(code, path) as process:
-        assert process.wait() == -signal.SIGKILL
+    enrol_and_be_killed(path, n_each=40)
     assert b"person077" in path.read_bytes()
     assert numbers(Gallery.load(path)) == [0, 1, 2]
     Gallery.load(path).enroll(*people([3])).save(path)

@@ -40,6 +40,16 @@ def start(code, *arguments):
     )
 
 
+def enrol_and_be_killed(path, n_each=4):
+    """Save person 77 in a process that dies before the save counts."""
+    code = (
+        "os.fsync = lambda file: os.kill(os.getpid(), 9)\n"
+        f"Gallery.load(path).enroll(*people([77], {n_each})).save(path)"
+    )
+    with start(code, path) as process:
+        assert process.wait() == -signal.SIGKILL
+
+
 def all_bytes(folder):
     return b"".join(file.read_bytes() for file in folder.iterdir())
 
@@ -65,12 +75,7 @@ def test_only_the_owner_can_read_whatever_the_umask_and_the_old_mode(path):
 
 @posix_only
 def test_a_kill_during_save_loses_nothing_and_the_next_save_clears_its_traces(path):
-    code = (
-        "os.fsync = lambda file: os.kill(os.getpid(), 9)\n"
-        "Gallery.load(path).enroll(*people([77])).save(path)"
-    )
-    with start(code, path) as process:
-        assert process.wait() == -signal.SIGKILL
+    enrol_and_be_killed(path)
     assert b"person077" in all_bytes(path.parent)
     assert numbers(Gallery.load(path)) == [0, 1, 2]
     Gallery.load(path).enroll(*people([3])).save(path)

@@ -1,7 +1,6 @@
 """Many samples through all the readers: in batches, in bounded memory, and on joblib's workers."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 from math import ceil
 
 import numpy as np
@@ -10,7 +9,7 @@ from joblib import delayed
 from skseqbio._types import Floats, Ints
 from skseqbio.hmm.supervector.reader import Reader
 from skseqbio.hmm.supervector.views import Batch, batches
-from skseqbio.hmm.workers import block_size, count_workers, run
+from skseqbio.hmm.workers import block_size, count_workers, even_parts, run
 
 # The numbers that a batch's arrays hold. Fewer stay in the processor's cache; more save the
 # recursions' Python steps.
@@ -36,10 +35,9 @@ def vector_blocks(work: Work, n_jobs: int | None = None) -> Iterator[Floats]:
     n_workers = count_workers(n_jobs, n_elements)
     width = sum(vector_width(readers) for readers, _ in work)
     n_rounds = ceil(n_samples * width / block_size(_BLOCK_ELEMENTS) / n_workers)
-    bounds = np.linspace(0, n_samples, min(n_rounds * n_workers, n_samples) + 1).astype(int)
     tasks = (
         delayed(_vectors)([(readers, sequences[start:stop]) for readers, sequences in work])
-        for start, stop in pairwise(bounds.tolist())
+        for start, stop in even_parts(n_samples, min(n_rounds * n_workers, n_samples))
     )
     return iter(run(tasks, n_workers))
 
