@@ -72,7 +72,11 @@ def test_the_bounds_hold_the_exact_scores(options, gain, offset):
 def test_predict_gives_the_labels_of_the_exact_scores(model):
     model.set_params(random_state=0).fit(as_two_streams(X), y)
     probes = as_two_streams([*PROBES, 1e30 * PROBES[0], np.full((4, 20), np.nan)])
-    assert_array_equal(model.predict(probes), model.decision_function(probes).argmax(axis=1))
+    labels, scores = model.predict(probes), model.decision_function(probes)
+    assert_array_equal(labels[:-2], scores[:-2].argmax(axis=1))
+    # Under pooled variances the huge probe's scores differ only in their last bit, which depends on
+    # the number of BLAS threads. The empty probe ties too. Any of the tied classes is right.
+    assert_allclose(scores[[-2, -1], labels[-2:]], scores[-2:].max(axis=1), rtol=1e-12, atol=1e-12)
 
 
 def test_calls_too_close_for_single_precision_are_scored_again():
