@@ -1,6 +1,6 @@
-"""A gallery of many generated people with a background: opening, answering and enrolling.
+"""A gallery of many generated people: opening, answering and enrolling.
 
-python -m benchmarks.gallery_scale [face] [sequence] [--people N]
+python -m benchmarks.gallery_scale [face] [sequence] [--people N] [--alone]
 """
 
 import argparse
@@ -20,11 +20,13 @@ KINDS = {
 }
 
 
-def measure(kind, n_people, file):
+def measure(kind, n_people, has_background, file):
     recipe, generate = KINDS[kind]
     others, people = generate(40, 5, random_state=1), generate(n_people, 1)
     strangers, known = generate(500, 1, random_state=2).data, generate(200, 2)
-    gallery = Gallery(recipe()).learn_background(others.data, others.target)
+    gallery = Gallery(recipe())
+    if has_background:
+        gallery.learn_background(others.data, others.target)
     building = once(lambda: gallery.enroll(people.data, people.target).save(file))
     probe = known.data[1:2]
     times = [
@@ -43,9 +45,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("kinds", nargs="*", default=list(KINDS))
     parser.add_argument("--people", type=int, default=10_000)
+    parser.add_argument("--alone", action="store_true", help="without a background")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, one_thread():
-        rows = [measure(kind, options.people, Path(folder, kind)) for kind in options.kinds]
+        rows = [
+            measure(kind, options.people, not options.alone, Path(folder, kind))
+            for kind in options.kinds
+        ]
     times = ["Enrol all (s)", "Load and identify", "Load, enrol and save", "A further probe"]
     print(markdown(["Kind", "File (MB)", *times, "Strangers accepted", "Named"], rows))
 

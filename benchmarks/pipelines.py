@@ -1,4 +1,4 @@
-"""Whole pipelines through stock scikit-learn, against release 0.1.0, on one thread.
+"""Whole pipelines through stock scikit-learn, against release 0.2.0, on one thread.
 
 python -m benchmarks.pipelines [--whole] [JOB ...]
 
@@ -37,7 +37,7 @@ from skseqbio import (
     make_gait_pipeline,
 )
 
-RELEASE = "fced2c8"
+RELEASE = "adab869"
 ROOT = Path(__file__).parents[1]
 
 
@@ -193,7 +193,7 @@ def against_release(names):
         tar.extractall(release, filter="data")
         then, now = time_with(release, names), time_with(ROOT, names)
     rows = [[name, f"{b:.3g}", f"{a / b:.1f}"] for name, a, b in zip(names, then, now, strict=True)]
-    print(markdown(["Job", "Seconds", "Times as fast as 0.1.0"], rows))
+    print(markdown(["Job", "Seconds", "Times as fast as 0.2.0"], rows))
 
 
 if __name__ == "__main__":

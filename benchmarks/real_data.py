@@ -6,7 +6,6 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock
 
 
 def data_file(name: str) -> Path:
@@ -23,11 +22,14 @@ def unpacked(name: str) -> Path:
     cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "skseqbio"
     home = cache / f"{name}-{archive.stat().st_size}"
     home.mkdir(parents=True, exist_ok=True)
-    with FileLock(home / "lock"):
-        if not (home / name).exists():
-            with tempfile.TemporaryDirectory(dir=home) as staging, tarfile.open(archive) as tar:
-                tar.extractall(staging, filter="data")
+    if not (home / name).exists():
+        with tempfile.TemporaryDirectory(dir=home) as staging, tarfile.open(archive) as tar:
+            tar.extractall(staging, filter="data")
+            try:
                 (Path(staging) / name).rename(home / name)
+            except OSError:
+                if not (home / name).exists():  # Else another process has unpacked it meanwhile.
+                    raise
     return home / name
 
 
@@ -36,7 +38,7 @@ def sequence_split(name: str) -> tuple[list, np.ndarray, list, np.ndarray]:
     if name == "signers":
         return *signatures(range(1, 6)), *signatures(range(6, 21))
     with np.load(data_file(f"{name}.npz")) as arrays:
-        sequences = np.split(arrays["frames"], np.cumsum(arrays["lengths"])[:-1])
+        sequences = _sequences(arrays)
         labels, is_train = arrays["labels"], arrays["is_train"]
     train, test = np.flatnonzero(is_train), np.flatnonzero(~is_train)
     return [sequences[i] for i in train], labels[train], [sequences[i] for i in test], labels[test]
@@ -50,3 +52,41 @@ def signatures(numbers: range) -> tuple[list, np.ndarray]:
     # The pen's steps and its last four columns. The clock would identify the recording.
     X = [np.c_[np.diff(table[:, :2], axis=0), table[1:, 3:]] for table in tables]
     return X, np.array([signer for signer, _ in pairs])
+
+
+def keystrokes() -> tuple[list, np.ndarray, np.ndarray]:
+    """Typed passwords, their typists, and which to enrol: the last 20 of the first day.
+
+    The others are every tenth repetition of the later days.
+    """
+    with np.load(data_file("keystrokes.npz")) as arrays:
+        X, y = _sequences(arrays), arrays["labels"]
+        day, repetition = arrays["session"], arrays["repetition"]
+    used = np.flatnonzero(np.where(day == 1, repetition > 30, repetition % 10 == 0))
+    return [X[i] for i in used], y[used], day[used] == 1
+
+
+def walking_windows(n_frames: int = 128) -> tuple[list, np.ndarray, np.ndarray]:
+    """Windows of level walking from a phone's sensors, their people, and which to enrol.
+
+    Those to enrol come from each person's first recording.
+    """
+    with np.load(data_file("activities.npz")) as arrays:
+        recordings, states = _sequences(arrays), _sequences(arrays, "states")
+        people = arrays["labels"].tolist()
+    found = [
+        (
+            recording[start : start + n_frames],
+            people[number],
+            people.index(people[number]) == number,
+        )
+        for number, recording in enumerate(recordings)
+        for start in range(0, len(recording) - n_frames + 1, n_frames)
+        if (states[number][start : start + n_frames] == 1).all()
+    ]
+    X, y, is_first = zip(*found, strict=True)
+    return list(X), np.array(y), np.array(is_first)
+
+
+def _sequences(arrays, name: str = "frames") -> list:
+    return np.split(arrays[name], np.cumsum(arrays["lengths"])[:-1])

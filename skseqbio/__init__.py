@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from skseqbio.classifiers import (
+        CosineClassifier,
         FactorialHMMClassifier,
         HMMClassifier,
         HMMSupervector,
         LikelihoodEmbedding,
         ParallelHMMClassifier,
         SharedHMMClassifier,
+        StanceClassifier,
     )
     from skseqbio.compose import FrameWise, StreamUnion
     from skseqbio.face import (
@@ -38,10 +40,11 @@ if TYPE_CHECKING:
     from skseqbio.gallery import Gallery
     from skseqbio.recipes import make_face_pipeline, make_gait_pipeline
 
-__version__ = "0.2.0.dev0"
+__version__ = "0.3.0.dev0"
 
 __all__ = [
     "BodyBand",
+    "CosineClassifier",
     "EdgeFrieze",
     "FDEITransformer",
     "FaceFinder",
@@ -63,6 +66,7 @@ __all__ = [
     "SaliencyScanpath",
     "SharedHMMClassifier",
     "SilhouetteCleaner",
+    "StanceClassifier",
     "StanceHarmonics",
     "StreamUnion",
     "WalkStraightener",

@@ -207,6 +207,16 @@ def without_padding(streams: Streams) -> Streams:
     return trimmed
 
 
+def refuse_missing(streams: Streams) -> None:
+    """Refuse NaN, for a step that has no way to allow for it."""
+    for name, sequences in streams.items():
+        for index, sequence in enumerate(sequences):
+            if np.isnan(sequence).any():
+                raise ValueError(
+                    f"{sample_name(index, name)} contains NaN, which this step cannot use."
+                )
+
+
 def stream_widths(streams: Streams) -> dict[str, int]:
     """Each stream's number of features."""
     return {name: sequences[0].shape[1] for name, sequences in streams.items()}

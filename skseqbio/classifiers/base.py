@@ -111,7 +111,7 @@ class BaseHMMClassifier(ClassifierMixin, SequenceEstimator):
     def decision_function(self, X: Any) -> Floats:
         """The scores that classes are ranked on; higher is better.
 
-        A score is the log-likelihood plus the log-prior, divided by the number of frames.
+        A score is the log-likelihood plus the log-prior, divided by the number of observed frames.
         `ParallelHMMClassifier` gives the result of its fusion rule.
 
         Parameters
@@ -201,7 +201,10 @@ class BaseHMMClassifier(ClassifierMixin, SequenceEstimator):
         return class_of
 
     def _fuse(
-        self, log_likelihoods: Mapping[str, Floats], lengths: Mapping[str, Ints], log_prior: Floats
+        self,
+        log_likelihoods: Mapping[str, Floats],
+        lengths: Mapping[str, Floats],
+        log_prior: Floats,
     ) -> Floats:
         """Class scores from each stream's (n_samples, n_classes). A row may use no other row."""
         n_frames = np.mean(list(lengths.values()), axis=0)[:, None]
@@ -279,11 +282,13 @@ class BaseHMMClassifier(ClassifierMixin, SequenceEstimator):
         return self._decide(self._read_probes(X))
 
     def _decide(self, streams: Streams) -> Floats:
-        return self._fuse(self._score_streams(streams), _lengths(streams), self.class_log_prior_)
+        return self._fuse(
+            self._score_streams(streams), observed_lengths(streams), self.class_log_prior_
+        )
 
     def _clear_winners(self, streams: Streams) -> Ints:
         """Each sample's best class where rough scores leave no doubt of it, and otherwise -1."""
-        lengths, lows, highs = _lengths(streams), {}, {}
+        lengths, lows, highs = observed_lengths(streams), {}, {}
         for name, models in self._current_models().items():
             bounds = self._fuses_each_class_alone and score_bounds(
                 models, streams[name], self.n_jobs
@@ -320,7 +325,7 @@ class BaseHMMClassifier(ClassifierMixin, SequenceEstimator):
             converged.append(done)
         self._warn_unless_converged(np.concatenate(converged))
 
-        lengths = _lengths(streams)
+        lengths = observed_lengths(streams)
         fused = np.full((len(labels), len(classes)), -np.inf)
         for fold in range(len(labels)):
             counts = np.bincount(np.delete(class_of, fold), minlength=len(classes))
@@ -341,8 +346,12 @@ def _check_readable(streams: Streams, settings: Mapping[str, Settings]) -> None:
                 raise ValueError(f"{_samples.sample_name(index, name)} {objection}")
 
 
-def _lengths(streams: Streams) -> dict[str, Ints]:
-    return {name: np.array([len(s) for s in sequences]) for name, sequences in streams.items()}
+def observed_lengths(streams: Streams) -> dict[str, Floats]:
+    """Each sequence's number of observed frames, at least 1. Partial ones count in part."""
+    return {
+        name: np.array([max(len(s) - np.count_nonzero(np.isnan(s)) / s.shape[1], 1) for s in own])
+        for name, own in streams.items()
+    }
 
 
 def _best_by_class(scores: Floats, model_classes: Ints) -> Floats:

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skseqbio._samples import as_samples
 from skseqbio._types import Floats, Ints
-from skseqbio.classifiers.base import BaseHMMClassifier
+from skseqbio.classifiers.base import BaseHMMClassifier, observed_lengths
 from skseqbio.classifiers.plain import HMMClassifier
 from skseqbio.classifiers.targets import check_labels, class_indices, group_indices
 
@@ -95,6 +95,7 @@ class LikelihoodEmbedding(TransformerMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
+        tags.input_tags.three_d_array = True
         tags.input_tags.allow_nan = True
         return tags
 
@@ -116,6 +117,7 @@ class LikelihoodEmbedding(TransformerMixin, BaseEstimator):
 
 def _scores_per_frame(classifier: BaseHMMClassifier, X: Any) -> Floats:
     streams = classifier._read_probes(X)
-    lengths = {name: np.array([[len(s)] for s in sequences]) for name, sequences in streams.items()}
-    scores = classifier._score_models(streams)
-    return classifier._weighted_sum({name: scores[name] / lengths[name] for name in streams})
+    scores, lengths = classifier._score_models(streams), observed_lengths(streams)
+    return classifier._weighted_sum(
+        {name: scores[name] / lengths[name][:, None] for name in streams}
+    )

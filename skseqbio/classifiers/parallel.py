@@ -82,7 +82,10 @@ class ParallelHMMClassifier(GenerativeHMMClassifier):
         }
 
     def _fuse(
-        self, log_likelihoods: Mapping[str, Floats], lengths: Mapping[str, Ints], log_prior: Floats
+        self,
+        log_likelihoods: Mapping[str, Floats],
+        lengths: Mapping[str, Floats],
+        log_prior: Floats,
     ) -> Floats:
         if self.fusion == "product":
             return super()._fuse(log_likelihoods, lengths, log_prior)

@@ -24,10 +24,11 @@ from skseqbio._samples import (
 from skseqbio._two_classes import as_decision
 from skseqbio._types import Floats
 from skseqbio.classifiers.absence import no_name, with_stand_ins
+from skseqbio.classifiers.cosine import CosineClassifier
 from skseqbio.classifiers.parameters import check_number
 from skseqbio.classifiers.ridge import fit_rule
 from skseqbio.classifiers.sharpness import fit_sharpness
-from skseqbio.classifiers.supervector import BaseSharedHMM, Joined
+from skseqbio.classifiers.supervector import BaseSharedHMM, HMMSupervector, Joined
 from skseqbio.classifiers.targets import check_labels, check_weights, class_indices
 from skseqbio.hmm.batch import content_ranks
 from skseqbio.hmm.supervector.vectors import evidence, vector_width
@@ -109,9 +110,7 @@ class SharedHMMClassifier(ClassifierMixin, BaseSharedHMM):
             weights = check_weights(
                 weights * np.isin(range(len(labels)), absent, invert=True), len(labels)
             )
-        penalty = (
-            None if self.alpha == "auto" else check_number(self.alpha, "alpha", np.inf, "neither")
-        )
+        penalty = self._penalty()
         joined = self._learn(streams, weights)
         classes, class_of = np.unique(labels[weights > 0], return_inverse=True)
 
@@ -231,6 +230,17 @@ class SharedHMMClassifier(ClassifierMixin, BaseSharedHMM):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "classes_")
+
+    def _as_cosine_steps(self) -> list[Any]:
+        """The unfitted steps by which a gallery compares samples: these vectors, and the cosine."""
+        self._penalty()
+        parameters = {name: value for name, value in self.get_params().items() if name != "alpha"}
+        return [HMMSupervector(**parameters), CosineClassifier()]
+
+    def _penalty(self) -> float | None:
+        return (
+            None if self.alpha == "auto" else check_number(self.alpha, "alpha", np.inf, "neither")
+        )
 
     def _probe_scores(self, X: Any) -> Iterator[Floats]:
         check_is_fitted(self)

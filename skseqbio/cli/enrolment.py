@@ -18,7 +18,7 @@ from skseqbio.cli.messages import (
     shows_progress,
 )
 from skseqbio.gallery import Gallery, GalleryTooSmallError
-from skseqbio.gallery.names import identity
+from skseqbio.gallery.labels import canonical
 from skseqbio.recipes.kinds import kind_of
 
 
@@ -33,7 +33,7 @@ def enroll(
     **reading: Any,
 ) -> None:
     """Add samples or a background to a gallery, which is created if need be."""
-    if name is not None and (not identity(name) or reading["label_rule"] or not paths):
+    if name is not None and (not canonical(name) or reading["label_rule"] or not paths):
         raise click.UsageError("--name needs PATHS, and cannot be blank or have a --label-rule.")
     if not paths and not background:
         raise click.UsageError("Give PATHS to enrol, or a --background.")
@@ -81,11 +81,11 @@ def list_people(file: Path, as_json: bool) -> None:
 
 def rename(file: Path, old: str, new: str, as_json: bool) -> None:
     """Give a person another name, which may be someone's already."""
-    if not identity(new):
+    if not canonical(new):
         raise click.UsageError("NEW cannot be blank.")
     gallery = Gallery.load(file, verbose=shows_progress())
     label = enrolled_label(gallery, old)
-    other = _by_typed_name(gallery).get(identity(new), label)
+    other = _by_typed_name(gallery).get(canonical(new), label)
     gallery.rename(label, new if other == label else other).save(file)
     change = f"Renamed {label} to {new}." if other == label else f"Merged {label} into {other}."
     _report(file, gallery, as_json, change, renamed=label, merged=other != label)
@@ -104,8 +104,8 @@ def remove(file: Path, names: tuple[str, ...], as_json: bool) -> None:
 def enrolled_label(gallery: Gallery, name: str) -> Any:
     """The label that is typed as ``name``; a gallery made in Python may have numbers."""
     typed = _by_typed_name(gallery)
-    if identity(name) in typed:
-        return typed[identity(name)]
+    if canonical(name) in typed:
+        return typed[canonical(name)]
     close = "".join(f" Did you mean {match}?" for match in get_close_matches(name, typed, n=1))
     raise ValueError(f"{name} is not enrolled in the gallery.{close}")
 
@@ -119,7 +119,7 @@ def note_if_uncalibrated(gallery: Gallery) -> None:
 
 
 def _by_typed_name(gallery: Gallery) -> dict[Any, Any]:
-    return {identity(str(label)): label for label in gallery.labels}
+    return {canonical(str(label)): label for label in gallery.labels}
 
 
 def _report(file: Path, gallery: Gallery, as_json: bool, change: str, **details: Any) -> None:

@@ -140,7 +140,7 @@ def _open_set(
         _print_protocol(KINDS[facts["kind"]], facts | {"protocol": protocol})
         say()
         say_table(result.table())
-    if result.draws[0].named is None:
+    if result.figures["all"].named is None:
         note("These people are too few to keep that rate, so there are no open-set rates.")
 
 

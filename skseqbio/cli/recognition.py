@@ -98,9 +98,16 @@ def _print_answers(answers: list[dict[str, Any]], threshold: float | None) -> No
     for answer in answers:
         refusal = "(ranks only)" if threshold is None else "(stranger)"
         matches = [f"{match['person']} ({match['score']:z.2f})" for match in answer["ranking"]]
-        verdict = answer["person"] if answer["accepted"] else refusal if matches else "(no face)"
+        verdict = refusal if matches else "(no face)"
+        if answer["accepted"]:
+            verdict = _unlike_a_refusal(str(answer["person"]))
         rows.append([answer["probe"], verdict, *matches, *[""] * (n_ranks - len(matches))])
     say_table(rows, "<" * (2 + n_ranks))
     if threshold is not None:
         say()
         say(f"A best score under {threshold:.2f} means a stranger.")
+
+
+def _unlike_a_refusal(name: str) -> str:
+    """Refusals are printed in parentheses, so a name that has any is printed in quotes."""
+    return f'"{name}"' if "(" in name else name

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from skseqbio.cli.messages import plain
 from skseqbio.evaluation import CMSDisplay, Comparison, ScoreDistributionDisplay, probe_ranks
 
 FILES = ("ranks.csv", "cms.png", "scores.png")
@@ -44,5 +45,6 @@ def _write_ranks(file: Path, comparison: Comparison, names: Sequence[str]) -> No
 
 
 def _as_text(cell: str) -> str:
-    """Keep a spreadsheet from running a name as a formula."""
+    """Keep a name from running as a spreadsheet's formula, or steering a terminal."""
+    cell = plain(cell)
     return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell

@@ -39,8 +39,8 @@ class FieldReport:
     figures : dict
         For each condition and for ``"all"``, over all draws: ``rank_1``, ``equal_error_rate``,
         ``named`` and ``strangers_accepted``. Each has a ``rate``, and the ``low`` and ``high`` end
-        of a 95% interval that allows for one person's probes being alike. The last two are None
-        if the gallery is too small to have a threshold.
+        of a 95% interval that allows for one person's probes being alike. The last two count
+        only the draws whose gallery has a threshold, and are None if none has.
     draws : list
         The same figures for each draw, over all conditions.
     n_background, n_enrolled, n_strangers : int
@@ -185,9 +185,10 @@ def _by_condition(answers: _Answers, conditions: Any) -> Iterator[tuple[Any, _An
 
 def _figures(answers: _Answers, y: NDArray[Any]) -> Figures:
     def estimate(outcomes: Floats, rows: Bools) -> Estimate | None:
-        probes = answers.probe[rows]
-        if not rows.any() or np.isnan(outcomes[rows]).any():
+        rows = rows & ~np.isnan(outcomes)
+        if not rows.any():
             return None
+        probes = answers.probe[rows]
         return by_people(outcomes[rows], y[probes], len(np.unique(probes)))
 
     known, false_claims = answers.is_enrolled, answers.scores[~np.isnan(answers.scores)]

@@ -15,7 +15,7 @@ from skseqbio._samples import (
     as_streams,
     check_one_label_each,
     merge_streams,
-    sample_name,
+    refuse_missing,
     without_padding,
 )
 from skseqbio._stateless import SampleTransformer
@@ -154,12 +154,7 @@ class WalkWhitener(SampleTransformer):
 
 def _complete(streams: Streams) -> Streams:
     streams = without_padding(streams)
-    for name, walks in streams.items():
-        for index, walk in enumerate(walks):
-            if np.isnan(walk).any():
-                raise ValueError(
-                    f"{sample_name(index, name)} contains NaN, which cannot be whitened."
-                )
+    refuse_missing(streams)
     return streams
 
 

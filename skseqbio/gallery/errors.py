@@ -2,11 +2,11 @@
 
 
 class GalleryFileError(ValueError):
-    """A file is damaged, is no gallery, or comes from a newer release."""
+    """A file is damaged, is not a gallery, or comes from a newer release."""
 
 
 class GalleryTooSmallError(ValueError):
-    """Too few people are known to keep the false accept rate, so the gallery gives ranks only."""
+    """Too few suitable people are known to keep the false accept rate, so there are only ranks."""
 
 
 class SamePersonWarning(UserWarning):

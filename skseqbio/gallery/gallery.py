@@ -1,29 +1,46 @@
 """Enrol people, name probes and refuse strangers."""
 
+import threading
 import warnings
-from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from copy import copy
 from dataclasses import replace
+from functools import partial, wraps
 from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 from sklearn.utils import check_scalar
 
 from skseqbio._errors import SkippedDataWarning
 from skseqbio._types import Floats
-from skseqbio.gallery import saving, storage
-from skseqbio.gallery.blueprint import build, describe
-from skseqbio.gallery.calibration import people_needed
-from skseqbio.gallery.decisions import Match, Verdict, Verdicts, one_claim_each, pooled
-from skseqbio.gallery.entries import as_input
+from skseqbio.gallery import storage
+from skseqbio.gallery.answers import Match, Verdict, Verdicts, one_claim_each, pooled
+from skseqbio.gallery.calibration import Scorer, Trials, check_enough_people, run_trials
+from skseqbio.gallery.cosine_scores import CosineScorer, gives_vectors
 from skseqbio.gallery.errors import GalleryFileError, GalleryTooSmallError, SamePersonWarning
-from skseqbio.gallery.intake import Intake
-from skseqbio.gallery.merging import Base
-from skseqbio.gallery.names import Label, as_labels
+from skseqbio.gallery.labels import Label, as_labels
+from skseqbio.gallery.lead_scores import LeadScorer
+from skseqbio.gallery.merging import ConflictError, Snapshot, apply_changes, replace_without_loss
 from skseqbio.gallery.people import FEWEST_PEOPLE, Pair, People
-from skseqbio.gallery.vector_fit import new_fit
+from skseqbio.gallery.samples import Intake, Packed, as_input
+from skseqbio.gallery.serialisation import build, describe
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def _locked(method: Method) -> Method:
+    """Let one thread at a time into a gallery."""
+
+    @wraps(method)
+    def locked(self: "Gallery", *args: Any, **kwargs: Any) -> Any:
+        with self._lock:
+            return method(self, *args, **kwargs)
+
+    return cast(Method, locked)
 
 
 class Gallery:
@@ -31,6 +48,9 @@ class Gallery:
 
     A gallery keeps each sample as it leaves the pipeline's leading stateless steps. It fits and
     calibrates only when an answer or a save needs it, and saves the fit with the samples.
+    The methods that change it return it. Threads may share it; their calls take turns.
+
+    Without a `threshold`, `identify`, `verify` and `accepts` raise `GalleryTooSmallError`.
 
     Parameters
     ----------
@@ -54,21 +74,41 @@ class Gallery:
     def __init__(
         self, pipeline: Any, false_accept_rate: float = 0.05, *, verbose: bool = False
     ) -> None:
-        self._blueprint = describe(pipeline)
-        self._n_jobs = _n_jobs_of(pipeline)
+        self._specification = describe(pipeline)
+        self._n_jobs, self._verbose = _n_jobs_of(pipeline), verbose
         self._intake = Intake(self.pipeline)
+        self._lock = threading.RLock()
         self.false_accept_rate = false_accept_rate
-        self._fit = new_fit(self.pipeline, People(), verbose)
-        self._last_seen: dict[Path, Base] = {}
-        self._reported: set[Pair] = set()
+        # These values are replaced and never changed, so a copy of the gallery can share them.
+        self._people = People()
+        self._scorer: Scorer | None = None
+        self._trials: Trials | None = None
+        # The people for whom those two were worked out.
+        self._scored: People | None = None
+        self._tested: People | None = None
+        self._snapshots: dict[Path, Snapshot] = {}
+        self._reported: frozenset[Pair] = frozenset()
+
+    @_locked
+    def __getstate__(self) -> dict[str, Any]:
+        state = vars(self) | {"_lock": None}
+        # An outdated fit may hold someone who has been removed.
+        if self._scored is not self._people:
+            state |= {"_scorer": None, "_scored": None}
+        if self._tested is not self._people:
+            state |= {"_trials": None, "_tested": None}
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.RLock())
 
     def __repr__(self) -> str:
-        return f"<Gallery of {len(self.labels)} people, {len(self._people.entries)} samples>"
+        return f"<Gallery of {len(self.labels)} people, {sum(self.counts.values())} samples>"
 
     @property
     def pipeline(self) -> Any:
         """An unfitted copy of the pipeline."""
-        return build(self._blueprint, self._n_jobs)
+        return build(self._specification, self._n_jobs)
 
     @property
     def labels(self) -> list[Label]:
@@ -78,13 +118,13 @@ class Gallery:
     @property
     def counts(self) -> dict[Label, int]:
         """Each person's number of samples."""
-        counts = Counter(entry.label for entry in self._people.entries)
-        return {label: counts[label] for label in self.labels}
+        people = self._people
+        return {label: people.count(label) for label in people.labels}
 
     @property
     def n_background(self) -> int:
         """The number of people in the background."""
-        return self._people.n_background
+        return len(self._people.background)
 
     @property
     def columns(self) -> dict[str, list[str]]:
@@ -92,9 +132,16 @@ class Gallery:
         return dict(self._people.columns)
 
     @property
+    @_locked
     def suspects(self) -> list[Pair]:
         """Pairs of names that seem to be one person, or to share a sample."""
-        return self._fit.suspects()
+        pairs, names = self._people.sharing_a_sample, self._people.names
+        if self._can_hold_out():
+            found = [(names[a], names[b]) for a, b in self._current_trials().suspects]
+            pairs += [(a, b) for a, b in found if a is not None and b is not None]
+        places = {label: place for place, label in enumerate(self._people.labels)}
+        ordered = {(a, b) if places[a] < places[b] else (b, a) for a, b in pairs}
+        return sorted(ordered, key=lambda pair: (places[pair[0]], places[pair[1]]))
 
     @property
     def false_accept_rate(self) -> float:
@@ -102,6 +149,7 @@ class Gallery:
         return self._false_accept_rate
 
     @false_accept_rate.setter
+    @_locked
     def false_accept_rate(self, rate: float) -> None:
         if not isinstance(rate, Real) or not 0 < rate < 1:
             raise ValueError(f"false_accept_rate is {rate!r}, but must be between 0 and 1.")
@@ -109,12 +157,13 @@ class Gallery:
 
     @property
     def threshold(self) -> float | None:
-        """The lowest score that is accepted, or None if the gallery is too small to calibrate."""
-        if not self._fit.keeps(self.false_accept_rate):
+        """The lowest score that is accepted. If it is None, `check_calibrated` says why."""
+        try:
+            return self._threshold()
+        except GalleryTooSmallError:
             return None
-        self._report(self.suspects)
-        return self._fit.threshold(self.false_accept_rate)
 
+    @_locked
     def learn_background(self, X: Any, y: Any) -> Self:
         """Learn from people who are not enrolled, in place of any earlier background.
 
@@ -125,21 +174,18 @@ class Gallery:
         Parameters
         ----------
         X : list of samples
-            Of five people or more, best each in the conditions that probes will have.
+            Of five people or more, recorded like the enrolled people and the probes.
         y : array-like of shape (n_samples,)
             Whose each sample is.
-
-        Returns
-        -------
-        Gallery
-            This gallery.
         """
-        entries, columns = self._intake.entries(X, y, self._people)
-        people = replace(self._people, columns=columns).with_background(entries)
+        labelled, people = self._take_in(X, y)
+        people = people.with_background(labelled)
         if not people.background:
             raise ValueError(f"A background needs {FEWEST_PEOPLE} people who are not enrolled.")
-        return self._change_to(people)
+        self._people = people
+        return self
 
+    @_locked
     def enroll(self, X: Any, y: Any, *, skip_known: bool = False) -> Self:
         """Add people, or more samples of known ones. On an error nothing is added.
 
@@ -151,22 +197,17 @@ class Gallery:
             Text or numbers.
         skip_known : bool, default=False
             Pass over a sample that its person already has, as when a folder is enrolled again.
-
-        Returns
-        -------
-        Gallery
-            This gallery.
         """
-        added, columns = self._intake.entries(X, y, self._people)
-        people = replace(self._people, columns=columns).holding(self._people.entries + added)
-        if skip_known:
-            people = people.without_repeats(start=len(self._people.entries))
-        if n_gone := self.n_background - people.n_background:
+        labelled, people = self._take_in(X, y)
+        people = people.adding(labelled, skip_known)
+        if n_gone := self.n_background - len(people.background):
             message = f"Enrolled people cannot be in the background, which lost {n_gone} people."
-            warnings.warn(message, SkippedDataWarning, stacklevel=2)
+            warnings.warn(message, SkippedDataWarning, stacklevel=3)
         self._report(people.sharing_a_sample)
-        return self._change_to(people)
+        self._people = people
+        return self
 
+    @_locked
     def remove(self, label: Label) -> Self:
         """Forget a person: their samples, their name, and all that was learned from them.
 
@@ -174,14 +215,11 @@ class Gallery:
         ----------
         label : str or number
             An enrolled person.
-
-        Returns
-        -------
-        Gallery
-            This gallery.
         """
-        return self._change_to(self._people.without(label))
+        self._people = self._people.without(self._people.ids_of(label))
+        return self
 
+    @_locked
     def rename(self, old: Label, new: Label) -> Self:
         """Give a person another name. If someone has that name, the two become one person.
 
@@ -190,14 +228,11 @@ class Gallery:
         old : str or number
             An enrolled person.
         new : str or number
-
-        Returns
-        -------
-        Gallery
-            This gallery.
         """
-        return self._change_to(self._people.renamed(old, new))
+        self._people = self._people.renamed(old, new)
+        return self
 
+    @_locked
     def scores(self, X: Any, *, groups: Any = None) -> Floats:
         """Score each probe against everyone: near 0 for a stranger, and up to about 1.
 
@@ -214,14 +249,16 @@ class Gallery:
         ndarray of shape (n_probes, n_people)
             Columns follow `labels`. A photograph without a face scores ``-inf``.
         """
-        if not self._people.entries:
+        people = self._people
+        if not people.enrolled:
             raise ValueError("The gallery is empty. Enrol someone first.")
-        X = self._intake.samples(X, self._people)
-        scores = np.full((len(X), len(self._people.labels)), -np.inf)
-        if probes := self._intake.probes(X, self._people):
-            scores[list(probes)] = self._fit.scores(as_input(probes.values()))
-        return scores if groups is None else pooled(scores, as_labels(groups, len(X), "group"))
+        probes = self._intake.probes(X, people.shapes, people.columns)
+        scores = np.full((len(probes), len(people.enrolled)), -np.inf)
+        if rows := [index for index, parts in enumerate(probes) if parts]:
+            scores[rows] = self._current_scorer().scores(as_input(filter(None, probes)))
+        return scores if groups is None else pooled(scores, as_labels(groups, len(scores), "group"))
 
+    @_locked
     def rank(self, X: Any, k: int = 5, *, groups: Any = None) -> list[list[Match]]:
         """The people who match each probe best, whether or not it is a stranger's.
 
@@ -246,9 +283,9 @@ class Gallery:
 
     def accepts(self, scores: Any) -> Any:
         """Whether each score reaches the `threshold`: the rule of `identify` and `verify`."""
-        self.check_calibrated()
-        return np.asarray(scores) >= self.threshold
+        return np.asarray(scores) >= self._threshold()
 
+    @_locked
     def identify(self, X: Any, *, groups: Any = None) -> list[Label | None]:
         """Name each probe's person, or answer None for a stranger.
 
@@ -261,17 +298,12 @@ class Gallery:
         -------
         list
             The best match's label where its score is accepted, and else None.
-
-        Raises
-        ------
-        GalleryTooSmallError
-            If there is no threshold yet.
         """
-        self.check_calibrated()
+        threshold = self._threshold()
         scores, labels = self.scores(X, groups=groups), self._people.labels
-        answers = zip(scores.argmax(axis=1), self.accepts(scores.max(axis=1)), strict=True)
-        return [labels[place] if accepted else None for place, accepted in answers]
+        return [labels[row.argmax()] if row.max() >= threshold else None for row in scores]
 
+    @_locked
     def verify(self, X: Any, claimed: Any, *, groups: Any = None) -> Verdicts:
         """Accept each claim whose score is high enough, whatever other people score.
 
@@ -287,38 +319,32 @@ class Gallery:
         list of Verdict
             For each probe, ``(label, score, accepted)``. A verdict is true only if it is accepted,
             and the list only if all are.
-
-        Raises
-        ------
-        GalleryTooSmallError
-            If there is no threshold yet.
         """
-        X = self._intake.samples(X, self._people)
-        places = list(map(self._people.place_of, as_labels(claimed, len(X))))
+        people = self._people
+        X = list(X) if isinstance(X, Iterator) else X
+        n_samples = len(self._intake.samples(X, people.shapes))
+        columns = {person.id: column for column, person in enumerate(people.enrolled)}
+        claims = [columns[people.ids_of(label)[0]] for label in as_labels(claimed, n_samples)]
         if groups is not None:
-            places = one_claim_each(places, as_labels(groups, len(X), "group"))
-        self.check_calibrated()
-        scores = self.scores(X, groups=groups)[np.arange(len(places)), places]
-        labels = [self._people.labels[place] for place in places]
-        return Verdicts(map(Verdict, labels, scores.tolist(), self.accepts(scores).tolist()))
+            claims = one_claim_each(claims, as_labels(groups, n_samples, "group"))
+        threshold = self._threshold()
+        scores = self.scores(X, groups=groups)[np.arange(len(claims)), claims].tolist()
+        return Verdicts(
+            Verdict(people.labels[claim], score, score >= threshold)
+            for claim, score in zip(claims, scores, strict=True)
+        )
 
     def check_calibrated(self) -> None:
-        """Raise `GalleryTooSmallError`, saying what is needed, if there can be no threshold."""
-        if not self._people.entries:
-            raise GalleryTooSmallError("The gallery is empty. Enrol someone first.")
-        if not self._fit.keeps(self.false_accept_rate):
-            raise GalleryTooSmallError(
-                "The gallery is too small to calibrate, so it gives ranks only. Refusing strangers "
-                f"at a false accept rate of {self.false_accept_rate:g} takes "
-                f"{people_needed(self.false_accept_rate)} people, enrolled or as a background; it "
-                f"can test {self._fit.n_known}."
-            )
+        """Raise `GalleryTooSmallError`, which says what is needed, if there is no threshold."""
+        self._threshold()
 
+    @_locked
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Fit and calibrate, and write the gallery to one file that only its owner can read.
 
-        What others have enrolled in or removed from the file since this gallery loaded or saved it
-        is merged in, here as well as in the file. If saving fails, both stay as they were.
+        The changes that this object has made since it loaded or saved the file are applied in one
+        transaction. Those that others have saved meanwhile stay, and reach this object too. If
+        saving fails, both stay as they were.
 
         Parameters
         ----------
@@ -330,14 +356,25 @@ class Gallery:
         Raises
         ------
         FileExistsError
-            If the file holds samples that could be neither merged nor kept.
+            If saving would lose the file's samples, or conflicts with another writer's change.
+        PermissionError
+            If the file is read-only.
         """
         path = Path(path).resolve()
-        ours = storage.Contents(self._blueprint, self.false_accept_rate, self._fit)
-        saved = saving.save(path, ours, self._last_seen, self._n_jobs, overwrite)
-        self._fit, self.false_accept_rate = saved.fit, saved.false_accept_rate
-        self._remember(path)
-        if self._fit.trials:
+        if not path.parent.is_dir():
+            raise FileNotFoundError(f"The folder {path.parent} does not exist.")
+        try:
+            saved = storage.update(path, partial(self._merged, path, overwrite), overwrite)
+        except GalleryFileError as error:
+            message = f"Nothing was saved, so as not to replace this: {error}"
+            raise FileExistsError(message) from None
+        except ConflictError as error:
+            raise FileExistsError(
+                f"{path} holds {error}. Load it and make the change there, choose another path, or "
+                "pass overwrite=True."
+            ) from None
+        self._adopt(saved, path)
+        if saved.trials is not None:
             self._report(self.suspects)
 
     @classmethod
@@ -365,13 +402,9 @@ class Gallery:
         GalleryFileError
             If the file is damaged, is no gallery, or comes from a newer release.
         """
-        contents = storage.read(Path(path), n_jobs, verbose)
-        try:
-            gallery = cls(build(contents.blueprint, n_jobs), contents.false_accept_rate)
-        except (AttributeError, IndexError, TypeError, ValueError) as error:
-            raise GalleryFileError(f"{path} is damaged: {error}") from error
-        gallery._fit = contents.fit
-        gallery._remember(Path(path).resolve())
+        gallery = cls._read(Path(path), n_jobs, verbose)
+        if gallery is None:
+            raise GalleryFileError(f"{path} is damaged, or was never saved: it is empty.")
         return gallery
 
     @classmethod
@@ -394,40 +427,112 @@ class Gallery:
             For a new gallery. An existing one keeps its own.
         n_jobs, verbose
             As for `load`.
-
-        Returns
-        -------
-        Gallery
-            The file's gallery, or an empty one.
         """
-        if Path(path).exists():
-            return cls.load(path, n_jobs=n_jobs, verbose=verbose)
-        pipeline = build(describe(pipeline), n_jobs or _n_jobs_of(pipeline))
-        gallery = cls(pipeline, false_accept_rate, verbose=verbose)
-        gallery._remember(Path(path).resolve())
+        path = Path(path)
+        gallery = cls._read(path, n_jobs, verbose) if path.exists() else None
+        if gallery is None:
+            pipeline = build(describe(pipeline), n_jobs or _n_jobs_of(pipeline))
+            gallery = cls(pipeline, false_accept_rate, verbose=verbose)
+            gallery._snapshots = {path.resolve(): Snapshot.of(People(), false_accept_rate)}
         return gallery
 
-    @property
-    def _people(self) -> People:
-        return self._fit.people
+    @classmethod
+    def _read(cls, path: Path, n_jobs: int | None, verbose: bool) -> Self | None:
+        if (contents := storage.read(path, n_jobs)) is None:
+            return None
+        try:
+            pipeline = build(contents.specification, n_jobs)
+            gallery = cls(pipeline, contents.false_accept_rate, verbose=verbose)
+        except (AttributeError, IndexError, TypeError, ValueError) as error:
+            raise GalleryFileError(f"{path} is damaged: {error}") from error
+        gallery._adopt(contents, path.resolve())
+        return gallery
 
-    def _change_to(self, people: People) -> Self:
-        self._fit = self._fit.for_people(people)
-        return self
+    def _adopt(self, contents: storage.Contents, path: Path) -> None:
+        """Become what the file holds."""
+        _, self.false_accept_rate, people, self._scorer, self._trials = contents
+        self._people = people
+        self._scored = None if self._scorer is None else people
+        self._tested = None if self._trials is None else people
+        self._snapshots = self._snapshots | {path: Snapshot.of(people, self.false_accept_rate)}
 
-    def _remember(self, path: Path) -> None:
+    def _merged(
+        self, path: Path, overwrite: bool, stored: storage.Contents | None
+    ) -> storage.Contents:
+        """What the file is to hold, fitted and calibrated. This gallery does not change yet."""
+        result, before = copy(self), self._snapshots.get(path)
+        if stored is not None and overwrite:
+            gone = (stored.people.removed | stored.people.names.keys()) - self._people.names.keys()
+            result._people = replace(self._people, removed=self._people.removed | gone)
+        elif stored is not None:
+            if before is None or describe(build(stored.specification)) != self._specification:
+                seen = list(self._snapshots.values())
+                result._people = replace_without_loss(self._people, stored.people, seen)
+            else:
+                result._people = apply_changes(before, self._people, stored.people)
+                self._check_layouts(result._people)
+                if self.false_accept_rate == before.false_accept_rate:
+                    result.false_accept_rate = stored.false_accept_rate
+        result._scorer, result._trials = self._scorer, self._trials
+        scorer = trials = None
+        # Samples that the pipeline cannot fit yet are saved too. The next answer says why.
+        with suppress(ValueError):
+            scorer = result._current_scorer() if result._people.enrolled else None
+            trials = result._current_trials() if result._can_hold_out() else None
+        rate = result.false_accept_rate
+        return storage.Contents(self._specification, rate, result._people, scorer, trials)
+
+    def _check_layouts(self, merged: People) -> None:
+        ends = merged.entries[:1] + merged.entries[-1:]
+        widths = [self._intake.widths(sample.shapes) for _, sample in ends]
+        if widths[:1] != widths[1:]:
+            raise ConflictError("samples of another layout")
+
+    def _take_in(self, X: Any, y: Any) -> tuple[list[tuple[Label, Packed]], People]:
+        """The labelled features of samples, and the present people with the samples' columns."""
         people = self._people
-        self._last_seen[path] = Base(people.keys, people.background_keys, self.false_accept_rate)
+        labelled, columns = self._intake.enrolment(X, y, people.shapes, people.columns)
+        return labelled, replace(people, columns=columns)
+
+    def _can_hold_out(self) -> bool:
+        n_enrolled, n_background = len(self._people.enrolled), len(self._people.background)
+        return n_enrolled > 0 and max(n_enrolled, n_background) >= FEWEST_PEOPLE
+
+    def _current_scorer(self) -> Scorer:
+        people, learner = self._people, self._intake.learner
+        if self._scorer is None or self._scored is not people:
+            if gives_vectors(learner):
+                earlier = cast(CosineScorer | None, self._scorer)
+                self._scorer = CosineScorer.learn(learner, people, earlier)
+            else:
+                everyone = people.enrolled, people.background
+                self._scorer = LeadScorer.learn(learner, people.labels, *everyone)
+            self._scored = people
+        return self._scorer
+
+    def _current_trials(self) -> Trials:
+        if self._trials is None or self._tested is not self._people:
+            learner, scorer = self._intake.learner, self._current_scorer()
+            self._trials = run_trials(learner, scorer, self._people, self._trials, self._verbose)
+            self._tested = self._people
+        return self._trials
+
+    @_locked
+    def _threshold(self) -> float:
+        check_enough_people(self._people, self.false_accept_rate)
+        self._report(self.suspects)
+        return self._current_trials().threshold(self._people, self.false_accept_rate)
 
     def _report(self, suspects: list[Pair]) -> None:
-        if new := [pair for pair in suspects if {pair, pair[::-1]}.isdisjoint(self._reported)]:
+        if new := [pair for pair in suspects if pair not in self._reported]:
             pairs = "; ".join(f"{first} and {second}" for first, second in new[:10])
             message = (
-                f"These seem to be one person, or one has a sample of the other: {pairs}. Merge "
-                "them with rename, or remove one and enrol them again."
+                f"These seem to be one person, or one has a sample of the other: {pairs}. Check "
+                "their samples. If so, merge the names with rename, or remove one and enrol them "
+                "again. Until then the threshold may be too high for everyone."
             )
             warnings.warn(message, SamePersonWarning, stacklevel=3)
-            self._reported.update(new)
+            self._reported = self._reported.union(new)
 
 
 def _n_jobs_of(pipeline: Any) -> int | None:

@@ -1,81 +1,115 @@
-"""Join the changes that two writers have made to one gallery."""
+"""Apply one gallery object's changes to a file that others may have changed meanwhile."""
 
-from collections import defaultdict
-from collections.abc import Iterable
-from typing import NamedTuple
+import warnings
+from collections import Counter
+from dataclasses import replace
+from typing import Any, NamedTuple
 
-from skseqbio.gallery.entries import Entry, turns, widths
-from skseqbio.gallery.names import Label, identity
+from skseqbio._errors import SkippedDataWarning
+from skseqbio.gallery.labels import Label, canonical
 from skseqbio.gallery.people import People
 
-Keys = list[tuple[Label, str]]
+_REMOVED = object()
 
 
-class Base(NamedTuple):
-    """What a file held when a gallery last read or wrote it."""
+class Snapshot(NamedTuple):
+    """What a file held when a gallery last read or wrote it. The gallery's changes start here."""
 
-    keys: Keys
-    background_keys: Keys
+    names: dict[str, Label | None]
+    samples: list[tuple[str, str]]  #: Each sample's person and digest.
+    removed: frozenset[str]
     false_accept_rate: float
+
+    @classmethod
+    def of(cls, people: People, false_accept_rate: float) -> "Snapshot":
+        """Note the people, without keeping their samples in memory."""
+        return cls(people.names, _samples(people), people.removed, false_accept_rate)
 
 
 class ConflictError(ValueError):
-    """Merging would lose samples. The message completes "the file holds ..."."""
+    """Saving would lose samples or mix up people. The message completes "the file holds ..."."""
 
 
-def merge(base: Base, ours: People, theirs: People) -> People:
-    """Apply to ``theirs`` the changes that led from ``base`` to ``ours``."""
-    if (theirs.keys, theirs.background_keys) == base[:2]:
+def apply_changes(before: Snapshot, ours: People, stored: People) -> People:
+    """The ``stored`` people, after the changes that led from ``before`` to ``ours``."""
+    if Snapshot.of(stored, before.false_accept_rate) == before:
         return ours
-    background = theirs.background
-    if ours.background_keys != base.background_keys:
-        if theirs.background_keys not in (base.background_keys, ours.background_keys):
-            raise ConflictError("another background")
-        background = ours.background
-    columns = ours.columns | theirs.columns
-    merged = People([], background, columns).holding(_merge_entries(base.keys, ours, theirs))
-    ends = merged.entries[:1] + merged.entries[-1:] + merged.background[:1]
-    fit_together = all(widths(entry.layout) == widths(ends[0].layout) for entry in ends)
-    if ends and not (fit_together and columns == theirs.columns | ours.columns):
+    named = {id_: name for id_, name in ours.names.items() if before.names.get(id_, ...) != name}
+    enrolled = {id_ for id_, _ in Counter(_samples(ours)) - Counter(before.samples)}
+    removed = ours.removed - before.removed
+    changed = (named.keys() | enrolled | removed) & before.names.keys()
+    if changed - stored.names.keys() - stored.removed:
+        raise ConflictError("another gallery than the one that was loaded")
+    removed |= stored.removed
+    names = {id_: name for id_, name in (stored.names | named).items() if id_ not in removed}
+
+    # A sample that both writers have added is stored once.
+    earlier, theirs = _numbered(before.samples, names), _numbered(_samples(stored), names)
+    entries = [stored.entries[index] for index in theirs.values()]
+    entries += [
+        ours.entries[index]
+        for key, index in _numbered(_samples(ours), names).items()
+        if key not in earlier and key not in theirs
+    ]
+    columns = ours.columns | stored.columns
+    if columns != stored.columns | ours.columns:
         raise ConflictError("samples of another layout")
-    return merged
+    merged = People(names, entries, columns, removed)
+    _check_identities(before, ours, stored, merged)
+    if lost := [str(ours.names[id_]) for id_ in enrolled & removed]:
+        message = f"The new samples of {', '.join(lost)} were not saved: someone has removed them."
+        warnings.warn(message, SkippedDataWarning, stacklevel=2)
+    return merged.settled()
 
 
-def holds_more(theirs: People, known: Iterable[Keys]) -> bool:
-    """Whether replacing ``theirs`` would lose a sample that is in none of the ``known`` lists."""
-    return bool(set(theirs.keys + theirs.background_keys).difference(*known))
+def replace_without_loss(ours: People, stored: People, seen: list[Snapshot]) -> People:
+    """Our people in place of those of a file that we did not load, if that loses no sample.
 
-
-def _merge_entries(base: Keys, ours: People, theirs: People) -> list[Entry]:
-    new_names = _renames(base, ours)
-
-    def numbered(keys: Keys) -> list[tuple[Label, str, int]]:
-        keys = [(identity(new_names.get(identity(label), label)), digest) for label, digest in keys]
-        return [(*key, turn) for key, turn in zip(keys, turns(keys), strict=True)]
-
-    before, our_entries = (
-        set(numbered(base)),
-        dict(zip(numbered(ours.keys), ours.entries, strict=True)),
-    )
-    lost = before - our_entries.keys()
-    removed = {name for name, _, _ in lost}
-    # The other writer may have renamed someone whom we removed.
-    erased = {digest for _, digest, _ in lost} - {digest for _, digest in ours.keys}
-    kept = {
-        key: entry._replace(label=new_names.get(identity(entry.label), entry.label))
-        for key, entry in zip(numbered(theirs.keys), theirs.entries, strict=True)
-        if key[0] not in removed and (entry.digest not in erased or key in before)
+    The file may be a copy of ours. Whoever was removed from either stays removed.
+    """
+    kept = ours.without(stored.removed).settled()
+    known = {
+        (canonical(snapshot.names[person]), digest)
+        for snapshot in [Snapshot.of(ours, 0), *seen]
+        for person, digest in snapshot.samples
     }
-    added = {key: e for key, e in our_entries.items() if key not in before or key[0] in removed}
-    return list((kept | added).values())
+    for person, sample in stored.without(ours.removed).entries:
+        if (canonical(stored.names[person]), sample.digest) not in known:
+            raise ConflictError("another gallery's samples")
+    return replace(kept, removed=kept.removed | stored.removed)
 
 
-def _renames(base: Keys, ours: People) -> dict[Label, Label]:
-    """The new label of each name that is gone, if all its samples are now one other person's."""
-    known = set(base)
-    moved_to = {digest: label for label, digest in ours.keys if (label, digest) not in known}
-    homes = defaultdict(set)
-    for label, digest in base:
-        if identity(label) not in ours.places:
-            homes[identity(label)].add(moved_to.get(digest))
-    return {name: new for name, (new, *others) in homes.items() if new is not None and not others}
+def _check_identities(before: Snapshot, ours: People, stored: People, merged: People) -> None:
+    """Refuse changes that would together split one person, or make one of two."""
+    for writer in (ours, stored):
+        for name, ids in writer.ids_by_name.items():
+            if len({canonical(merged.names.get(id_, _REMOVED)) for id_ in ids}) > 1:
+                raise ConflictError(f"a change to {name!r} that conflicts with a merge of names")
+    for name, ids in merged.ids_by_name.items():
+        was_renamed = any(canonical(before.names.get(id_, name)) != name for id_ in ids)
+        if was_renamed and not any(
+            set(ids) <= set(writer.ids_by_name.get(name, ())) for writer in (ours, stored)
+        ):
+            raise ConflictError(f"another person named {name!r}")
+    if not any(_background(merged) <= _background(writer) for writer in (ours, stored)):
+        raise ConflictError("another background")
+
+
+def _samples(people: People) -> list[tuple[str, str]]:
+    return [(person, sample.digest) for person, sample in people.entries]
+
+
+def _background(people: People) -> set[str]:
+    return {sample.digest for person in people.background for sample in person.samples}
+
+
+def _numbered(samples: list[tuple[str, str]], names: dict[str, Any]) -> dict[Any, int]:
+    """The index of each sample whose person remains, by name, digest and number of the repeat."""
+    repeats: Counter[Any] = Counter()
+    indices = {}
+    for index, (person, digest) in enumerate(samples):
+        if person in names:
+            key = canonical(names[person]), digest
+            indices[key, repeats[key]] = index
+            repeats[key] += 1
+    return indices

@@ -4,7 +4,7 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline
 
-from skseqbio.classifiers import FactorialHMMClassifier, ParallelHMMClassifier
+from skseqbio.classifiers import FactorialHMMClassifier, StanceClassifier
 from skseqbio.compose import StreamUnion
 from skseqbio.gait import (
     EdgeFrieze,
@@ -34,7 +34,7 @@ def make_gait_pipeline(
     preset : {"tuned", "paper"}, default="tuned"
         "tuned" takes raw walks. It cleans and straightens them, describes each frame by six
         streams (the outlines of the body, head, torso and legs; the legs' motion; the outline of
-        all that swings), whitens those, and adds the scores of a heavy-tailed HMM for each. Its
+        all that swings), whitens those, and compares their means by the cosine. Its
         steps are "clean", "straighten", "features", "whiten" and "hmm".
 
         "paper" is the factorial HMM of Chen et al. for CASIA-A, and takes the cleaned single
@@ -81,17 +81,7 @@ def _tuned(n_jobs: int | None, random_state: Any) -> Pipeline:
     )
     row_widths = dict.fromkeys(["frieze", "head", "torso", "legs", "swing"], N_DIRECTIONS)
     whitener = WalkWhitener(frame_weight=0.1, row_widths=row_widths)
-    hmm = ParallelHMMClassifier(
-        n_states=4,
-        fusion="sum",
-        normalization="size",
-        emission="student",
-        covariance_type="spherical",
-        covariance_pooling=1.0,
-        tol=0.1,
-        random_state=random_state,
-        n_jobs=n_jobs,
-    )
+    hmm = StanceClassifier(random_state=random_state)
     return Pipeline(
         [
             ("clean", SilhouetteCleaner(n_jobs=n_jobs)),

@@ -66,13 +66,15 @@ def test_duplicates_and_people_with_one_sample_are_reported_and_do_not_leak(run,
 
 
 def test_a_report_ranks_each_probe_and_keeps_names_as_text(run, faces, tmp_path):
-    for person, name in zip(sorted(faces.iterdir()), ["=1+1", "<b>$x^$", "Zoë, 2"], strict=True):
+    for person, name in zip(
+        sorted(faces.iterdir()), ["=1+1", "<b>$x^$\x1b", "Zoë, 2"], strict=True
+    ):
         shutil.copytree(person, tmp_path / "set" / name)
     report = tmp_path / "new/report"
     result = run("evaluate", "face", tmp_path / "set", "--compare", "--report", report, "--json")
     with (report / "ranks.csv").open(encoding="utf-8", newline="") as stream:
         rows = list(csv.DictReader(stream))
-    assert {row["person"] for row in rows} == {"'=1+1", "<b>$x^$", "Zoë, 2"}
+    assert {row["person"] for row in rows} == {"'=1+1", r"<b>$x^$\x1b", "Zoë, 2"}
     assert not any(cell.startswith("=") for row in rows for cell in row.values())
     for name, figures in ({"recipe": result} | result["compared"]).items():
         ranks = [row["rank"] for row in rows if row["pipeline"] == name]

@@ -125,3 +125,9 @@ def test_two_enrolments_at_once_lose_nothing(walks, tmp_path):
     processes = [subprocess.Popen([*command, person]) for person in ("person01", "person02")]
     assert [process.wait() for process in processes] == [0, 0]
     assert Gallery.load(tmp_path / "g").counts == {"person01": 5, "person02": 5}
+
+
+def test_a_name_cannot_pass_for_a_refusal(run, gallery, walks):
+    run("rename", gallery, "person01", "(stranger)")
+    assert '"(stranger)"' in run("identify", gallery, walks / "person01/walk1.npy").stdout
+    assert '"(stranger)"' not in run("identify", gallery, walks / "person06/walk1.npy").stdout

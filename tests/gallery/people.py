@@ -38,3 +38,15 @@ def shared(numbers=(), background=(), **options):
     if background:
         gallery.learn_background(*people(background))
     return gallery.enroll(*people(numbers)) if numbers else gallery
+
+
+def vectors(numbers, n_each=4, seed=0, width=64, noise=0.6, camera=0.0):
+    """People whose samples are plain vectors. ``camera`` moves them all in one direction."""
+    X, y = [], []
+    for number in numbers:
+        own = np.random.default_rng(number).normal(size=width)
+        X += list(
+            own + camera + np.random.default_rng([number, seed]).normal(0, noise, (n_each, width))
+        )
+        y += [f"person{number:03}"] * n_each
+    return np.array(X), y

@@ -3,15 +3,11 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
+from skseqbio import CosineClassifier, Gallery
 from skseqbio.gallery import GalleryTooSmallError
-from skseqbio.gallery.calibration import Closest, threshold_for
-from skseqbio.gallery.leads import leads
-from skseqbio.gallery.trials import Trials
-from skseqbio.gallery.vectors import PersonWhitener, templates
-from tests.gallery.people import gallery_of, people, shared
-
-NOBODY = Closest(np.empty(0), 0)
-TRIALS = Trials(10, 1000, 1, 0.0, 0.1, np.zeros(50), 0.1, 1.0, None, [])
+from skseqbio.gallery.calibration import Result, conformal_bound, student_bound
+from skseqbio.gallery.lead_scores import leads
+from tests.gallery.people import gallery_of, people, shared, vectors
 
 
 def test_leads_equal_the_case_on_paper():
@@ -29,45 +25,6 @@ def test_leads_equal_the_case_on_paper():
     )
 
 
-def test_whitening_equals_the_inverse_root_of_the_covariance():
-    rng = np.random.default_rng(0)
-    y = np.repeat(range(4), 3)
-    X, probes = (
-        rng.normal(size=(12, 20)) + 3 * rng.normal(size=(4, 20))[y],
-        rng.normal(size=(5, 20)),
-    )
-    means = X.reshape(4, 3, 20).mean(axis=1)
-    centre = means.mean(axis=0)
-    within, between = X - means[y], (means - centre)[y]
-    floor = 0.1 * np.square(X - centre).sum(axis=1).mean()
-    values, axes = np.linalg.eigh(
-        within.T @ within + 0.1 * between.T @ between + floor * np.eye(20)
-    )
-    expected = (probes - centre) @ axes / np.sqrt(values) @ axes.T
-    expected /= np.linalg.norm(expected, axis=1, keepdims=True)
-    assert_allclose(PersonWhitener().fit(X, y).transform(probes), expected, atol=1e-5)
-
-
-def test_a_template_is_the_mean_direction_over_all_blocks():
-    blocks = [np.float32([[1, 0], [0, 1]]), np.float32([[0, 1], [-1, 0]])]
-    assert_allclose(templates(blocks, np.array([0, 1, 0, 2])), [[0.5**0.5] * 2, [0, 1], [-1, 0]])
-
-
-def test_the_threshold_is_the_highest_of_its_bars():
-    def threshold(closest=NOBODY, **changes):
-        return threshold_for(TRIALS._replace(**changes), closest, 5, 0.05)
-
-    assert threshold() == pytest.approx(np.tanh(0.1 * stats.t.isf(0.01, 14)))
-    far_apart = threshold(genuine=0.9, deviation=0.2)
-    assert far_apart == pytest.approx(np.tanh(0.2 * stats.t.isf(0.01, 20)))
-    assert threshold(genuine=None) == pytest.approx(np.tanh(0.1 * 1.1**0.5 * stats.t.isf(0.01, 9)))
-    assert threshold(genuine=1.0) == pytest.approx(0.39 + 0.055)
-    assert threshold(genuine=1.0, mean=np.arctanh(0.2)) == pytest.approx(0.2 + 0.445 * 0.8)
-    assert threshold(tail=np.linspace(0.9, 0.41, 50)) == pytest.approx(0.8)  # Ten in 1,000 pass.
-    # Of 99 people and the next stranger, who may pass, four more may, less a standard error of 2.2.
-    assert threshold(Closest(np.linspace(0, 0.1, 101), 99)) == pytest.approx(0.099)
-
-
 def test_a_rate_that_cannot_be_shown_is_not_stated():
     gallery = shared(range(24), false_accept_rate=0.01)
     assert gallery.threshold is None
@@ -79,13 +36,14 @@ def test_a_rate_that_cannot_be_shown_is_not_stated():
 @pytest.mark.filterwarnings("ignore:These seem to be one person")
 @pytest.mark.parametrize(("n_enrolled", "n_background"), [(8, 0), (150, 20), (1, 20)])
 def test_strangers_pass_at_most_at_about_the_rate(n_enrolled, n_background):
-    strangers, accepted = people(range(1000, 1300), n_each=1)[0], []
+    strangers, accepted, own = people(range(1000, 1300), n_each=1)[0], [], []
     for first in range(0, 800, 160):
         enrolled = range(first, first + n_enrolled)
         gallery = shared(enrolled, range(900, 900 + n_background))
         accepted += [answer is not None for answer in gallery.identify(strangers)]
-        assert gallery.identify(people(enrolled, seed=1)[0]).count(None) < 2 * n_enrolled
+        own += gallery.identify(people(enrolled, seed=1)[0])
     assert np.mean(accepted) < 0.07
+    assert own.count(None) < len(own) / 4
 
 
 @pytest.mark.parametrize("scale", [10, 1e6])
@@ -98,3 +56,49 @@ def test_noise_far_from_everyone_is_refused(scale):
 def test_a_few_clearly_different_people_are_accepted(n_people):
     X, y = people(range(n_people), seed=1)
     assert np.mean(np.array(gallery_of(range(n_people)).identify(X)) == y) >= 0.9
+
+
+def test_the_conformal_bound_equals_the_case_on_paper():
+    # Nine people at 30%: the level is 0.7 * 10 / 9, or seven people's weight. The last has half.
+    scores = [np.array([n]) for n in range(1, 9)] + [np.array([0.0, 9.0])]
+    assert conformal_bound(scores, 0.3) == 7
+    assert conformal_bound(scores, 0.17) == 8
+    assert conformal_bound(scores, 0.01) == 9
+
+
+def test_the_conformal_bound_holds_although_one_persons_scores_agree():
+    rng, accepted = np.random.default_rng(0), []
+    for _ in range(500):
+        known, strangers = np.split(rng.exponential(size=(75, 1)) + rng.random((75, 8)) / 9, [25])
+        accepted.append(np.mean(strangers > conformal_bound(list(known), 0.05)))
+    assert 0.03 < np.mean(accepted) <= 0.052
+
+
+def test_the_extrapolation_equals_the_formula():
+    z = np.random.default_rng(0).normal(0, 0.1, (6, 3, 5))  # People, their samples, and rivals.
+    results = [[Result("", "", 0, 5, row.mean(), row.var()) for row in own] for own in z]
+    expected = np.tanh(stats.t.isf(0.01, 14, z.mean(), z.std() * np.sqrt(7 / 6)))
+    assert student_bound(results, 0.01, 14) == pytest.approx(expected)
+
+
+@pytest.mark.filterwarnings("ignore:These seem to be one person")
+@pytest.mark.parametrize(("n_people", "n_each"), [(5, 1), (10, 3), (20, 1), (60, 1), (60, 3)])
+def test_the_rate_holds_over_many_galleries_of_vectors(n_people, n_each):
+    strangers, accepted = vectors(range(9000, 9400), n_each=1, width=24)[0], []
+    for first in range(0, 30 * n_people, n_people):
+        enrolment = vectors(range(first, first + n_people), n_each, width=24)
+        accepted += Gallery(CosineClassifier()).enroll(*enrolment).identify(strangers)
+    assert 1 - accepted.count(None) / len(accepted) <= 0.06
+
+
+@pytest.mark.filterwarnings("ignore:These seem to be one person")
+def test_a_background_from_another_camera_does_not_set_the_threshold():
+    def gallery_of_vectors(n_people, camera):
+        gallery = Gallery(CosineClassifier()).learn_background(*vectors(range(50, 62)))
+        return gallery.enroll(*vectors(range(n_people), camera=camera))
+
+    assert gallery_of_vectors(3, camera=0).threshold > 0
+    with pytest.raises(GalleryTooSmallError, match=r"ranks only.*another camera"):
+        gallery_of_vectors(3, camera=2).check_calibrated()
+    answers = gallery_of_vectors(8, camera=2).identify(vectors(range(100, 300), 1, camera=2)[0])
+    assert answers.count(None) >= 190

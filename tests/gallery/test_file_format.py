@@ -1,8 +1,9 @@
-"""The stored fit, records that are added to a file, and damage."""
+"""The stored fit, and damage to the file."""
 
-import errno
-import os
+import json
 import pickle
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -15,17 +16,22 @@ from sklearn.svm import SVC
 import skseqbio
 from skseqbio import FrameWise, HMMClassifier, HMMSupervector, make_face_pipeline
 from skseqbio.datasets import make_faces
-from skseqbio.gallery import Gallery, GalleryFileError, records
-from skseqbio.gallery.fitted import from_data, to_data
+from skseqbio.gallery import Gallery, GalleryFileError, storage
+from skseqbio.gallery.serialisation import from_data, to_data
 from tests.gallery.people import PROBES, classifier, gallery_of, people, shared
-from tests.gallery.test_saving import all_bytes, enrol_and_be_killed, numbers, posix_only
+from tests.gallery.test_saving import all_bytes
 
 BACKGROUND = range(50, 62)
 
 
+def execute(path, statement):
+    with closing(sqlite3.connect(path, isolation_level=None)) as database:
+        return database.execute(statement).fetchall()
+
+
 @pytest.fixture(scope="module")
 def good_bytes(tmp_path_factory):
-    """A file of two records."""
+    """A file that was saved twice."""
     path = tmp_path_factory.mktemp("good") / "g"
     shared(range(2), BACKGROUND).save(path)
     Gallery.load(path).enroll(*people([2])).save(path)
@@ -54,26 +60,24 @@ def test_a_loaded_gallery_answers_without_fitting(make, tmp_path, monkeypatch):
     assert pickle.loads(pickle.dumps(loaded)).identify(PROBES) == gallery.labels[:3]
 
 
-def test_enrolling_adds_to_the_file_and_equals_enrolling_at_once(path, good_bytes, monkeypatch):
+def test_enrolling_beside_a_background_needs_no_new_model(path, monkeypatch):
     at_once = shared(range(45), BACKGROUND)
     expected = at_once.scores(PROBES), at_once.threshold
     forbid_fitting(monkeypatch)
     for more in (range(3, 44), [44]):
         Gallery.load(path).enroll(*people(more)).save(path)
-    assert path.read_bytes()[64:].startswith(good_bytes[64:])
     assert_allclose(Gallery.load(path).scores(PROBES), expected[0], atol=1e-5)
     assert Gallery.load(path).threshold == pytest.approx(expected[1], abs=1e-5)
-    assert_allclose(Gallery.load(path)._fit.best_scores, at_once._fit.best_scores, atol=1e-5)
 
 
 def test_another_release_rebuilds_the_fit_from_the_samples(path, monkeypatch):
     expected = Gallery.load(path).scores(PROBES)
     monkeypatch.setattr(skseqbio, "__version__", "9.0")
     later = Gallery.load(path)
-    assert later._fit.model is None
+    assert later._scorer is None
     assert_allclose(later.scores(PROBES), expected, atol=1e-5)
     later.save(path)
-    assert Gallery.load(path)._fit.model is not None
+    assert Gallery.load(path)._scorer is not None
 
 
 def test_a_model_that_cannot_be_stored_is_refitted(tmp_path):
@@ -90,7 +94,7 @@ def test_samples_that_cannot_be_fitted_yet_are_saved(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", [["os", "system"], ["skseqbio.__main__", "main"], ["skseqbio.gallery.disk", "Path"]]
+    "name", [["os", "system"], ["skseqbio.__main__", "main"], ["skseqbio.gallery.database", "Path"]]
 )
 def test_a_stored_fit_builds_no_foreign_class(name):
     with pytest.raises(ValueError, match="not trusted"):
@@ -103,32 +107,6 @@ def test_a_stored_fit_chooses_no_setting_of_the_machine():
     assert (rebuilt.memory, rebuilt[-1].n_jobs) == (None, 2)
 
 
-@posix_only
-def test_a_kill_while_adding_loses_nothing_and_the_next_save_clears_its_traces(path):
-    enrol_and_be_killed(path, n_each=40)
-    assert b"person077" in path.read_bytes()
-    assert numbers(Gallery.load(path)) == [0, 1, 2]
-    Gallery.load(path).enroll(*people([3])).save(path)
-    assert numbers(Gallery.load(path)) == [0, 1, 2, 3]
-    assert b"person077" not in all_bytes(path.parent)
-
-
-@pytest.mark.parametrize("n_spared", [0, 1])
-def test_a_full_disk_while_adding_leaves_the_file_as_it_was(
-    path, good_bytes, n_spared, monkeypatch
-):
-    calls = iter(range(9))
-
-    def full(file):
-        if next(calls) >= n_spared:
-            raise OSError(errno.ENOSPC, "No space left on device")
-
-    monkeypatch.setattr(os, "fsync", full)
-    with pytest.raises(OSError, match="No space"):
-        Gallery.load(path).enroll(*people([3])).save(path)
-    assert path.read_bytes() == good_bytes
-
-
 def test_two_writers_who_add_lose_nothing(path):
     first, second = Gallery.load(path), Gallery.load(path)
     first.enroll(*people([3])).save(path)
@@ -139,7 +117,9 @@ def test_two_writers_who_add_lose_nothing(path):
 
 def test_removal_leaves_neither_the_samples_nor_the_vectors_of_a_person(path):
     gallery = Gallery.load(path)
-    traces = [gallery._fit.vectors[-1][0].tobytes(), people([2])[0][0].tobytes(), b"person002"]
+    vector = gallery._scorer.embedding.vectors[gallery._people.entries[-1].sample.digest]
+    arrays = vector, gallery._scorer.templates[2], people([2])[0][0]
+    traces = [*(array.tobytes()[:32] for array in arrays), b"person002"]
     assert all(trace in path.read_bytes() for trace in traces)
     gallery.remove("person002").save(path)
     assert not any(trace in all_bytes(path.parent) for trace in traces)
@@ -147,26 +127,59 @@ def test_removal_leaves_neither_the_samples_nor_the_vectors_of_a_person(path):
     assert_allclose(Gallery.load(path).scores(PROBES), expected, atol=1e-5)
 
 
-def test_a_newer_file_says_to_upgrade(path, good_bytes, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(records, "VERSION", 3)
-        path.write_bytes(records.head(len(good_bytes)) + good_bytes[64:])
-    with pytest.raises(GalleryFileError, match=r"version 3, from a newer release.*upgrade"):
+def test_a_newer_file_says_to_upgrade(path):
+    execute(path, "PRAGMA user_version = 4")
+    with pytest.raises(GalleryFileError, match=r"version 4, from a newer release.*upgrade"):
         Gallery.load(path)
 
 
-@posix_only
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "CREATE TRIGGER t AFTER INSERT ON people BEGIN DELETE FROM samples; END",
+        "DELETE FROM samples WHERE rowid = 3",
+        "DELETE FROM arrays WHERE digest IN (SELECT digest FROM samples LIMIT 1)",
+        "UPDATE samples SET person = (SELECT max(id) FROM people)",
+        "PRAGMA application_id = 7",
+    ],
+)
+def test_a_database_that_something_else_has_changed_is_refused_and_left_alone(path, statement):
+    gallery = Gallery.load(path)
+    execute(path, statement)
+    changed = path.read_bytes()
+    with pytest.raises(GalleryFileError):
+        Gallery.load(path)
+    with pytest.raises(FileExistsError, match="Nothing was saved"):
+        gallery.save(path)
+    assert path.read_bytes() == changed
+    gallery.save(path, overwrite=True)
+    assert Gallery.load(path).counts == gallery.counts
+
+
 def test_a_large_file_is_read_as_needed_and_its_damage_is_noticed(path, good_bytes, monkeypatch):
     expected = Gallery.load(path).scores(PROBES)
     damaged = bytearray(good_bytes)
-    damaged[good_bytes.index(people([1])[0][0].tobytes())] ^= 1
+    damaged[good_bytes.index(people([1])[0][0][0].tobytes())] ^= 1
     path.write_bytes(damaged)
-    with pytest.raises(GalleryFileError, match="person001"):
+    with pytest.raises(GalleryFileError, match="damaged"):
         Gallery.load(path)
-    monkeypatch.setattr(records, "_MOST_READ_AT_ONCE", 0)
+    monkeypatch.setattr(storage, "_MOST_BYTES_READ_AT_ONCE", 0)
     assert_array_equal(Gallery.load(path).scores(PROBES), expected)
-    with pytest.raises(GalleryFileError, match="person001"):
+    with pytest.raises(GalleryFileError, match="damaged"):
         Gallery.load(path).learn_background(*people(range(70, 76))).scores(PROBES)
+
+
+def test_a_large_file_can_be_changed_and_saved_elsewhere(path, monkeypatch):
+    monkeypatch.setattr(storage, "_MOST_BYTES_READ_AT_ONCE", 0)
+    stale, gallery = Gallery.load(path), Gallery.load(path).remove("person000")
+    gallery.enroll(*people([3])).save(path)
+    gallery.save(path.with_name("other"))
+    expected = shared([1, 2, 3], BACKGROUND).scores(PROBES)
+    assert_allclose(Gallery.load(path.with_name("other")).scores(PROBES), expected, atol=1e-5)
+    with pytest.raises((GalleryFileError, FileExistsError), match="load it again"):
+        stale.save(path.with_name("third"))
+    stale.save(path)
+    assert stale.labels == gallery.labels
 
 
 @pytest.mark.parametrize("share", [0, 0.01, 0.5, 0.999])
@@ -178,7 +191,7 @@ def test_a_truncated_file_gets_a_one_line_error_that_names_it(path, good_bytes, 
 
 def test_a_flipped_bit_is_refused_or_harmless(path, good_bytes):
     expected, refused = Gallery.load(path).scores(PROBES), 0
-    for position in np.r_[0:60:3, 60 : len(good_bytes) : 997, -150:0:4]:
+    for position in np.r_[0:100:3, 100 : len(good_bytes) : 1499, -150:0:4]:
         damaged = bytearray(good_bytes)
         damaged[position] ^= 1
         path.write_bytes(damaged)
@@ -209,8 +222,7 @@ def test_settings_of_the_machine_are_neither_stored_nor_used_to_cache_samples(tm
 def test_the_file_holds_features_and_every_parameter_of_ours(tmp_path):
     faces, pipeline = make_faces(1, 1), make_face_pipeline()
     Gallery(pipeline).enroll(faces.data, faces.target).save(tmp_path / "g")
-    with (tmp_path / "g").open("rb") as file:
-        ((header, _, _),), *_ = records.read_records(file)
+    ((text,),) = execute(tmp_path / "g", "SELECT json FROM settings WHERE name = 'pipeline'")
     assert faces.data[0][50].tobytes() not in (tmp_path / "g").read_bytes()
-    stored = header["pipeline"]["parameters"]["steps"][-1]["tuple"][1]["parameters"]
+    stored = json.loads(text)["parameters"]["steps"][-1]["tuple"][1]["parameters"]
     assert stored.keys() == pipeline[-1].get_params(deep=False).keys() - {"n_jobs", "verbose"}

@@ -4,14 +4,16 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from skseqbio import Gallery, HMMClassifier, make_face_pipeline
+from skseqbio import Gallery, HMMClassifier, HMMSupervector, make_face_pipeline
 from skseqbio.datasets import SkippedDataWarning, make_faces
 from skseqbio.gallery import SamePersonWarning
 from tests.gallery.people import PROBES, classifier, gallery_of, people, shared
 
 BACKGROUND = range(50, 62)
 STRANGERS = people(range(100, 140), n_each=1)[0]
-each_method = pytest.mark.parametrize("empty", [shared, lambda: Gallery(classifier())])
+each_method = pytest.mark.parametrize(
+    "empty", [shared, lambda **options: Gallery(classifier(), **options)]
+)
 
 
 @pytest.mark.parametrize("typed", ["Zoë", "Zoe\u0308 ", "\ufeffZoë\xa0"])
@@ -50,15 +52,29 @@ def test_whoever_is_enrolled_leaves_the_background(tmp_path):
     assert gallery.n_background == 11
 
 
-def test_the_model_is_relearned_when_people_have_grown_and_on_removal():
-    gallery = shared(range(20))
-    before = gallery.scores(PROBES)
-    assert_allclose(gallery.enroll(*people([20])).scores(PROBES)[:, :20], before, atol=1e-6)
-    assert gallery.identify(people([20], seed=1)[0]) == ["person020"] * 4
-    assert_array_equal(
-        gallery.enroll(*people([21, 22])).scores(PROBES), shared(range(23)).scores(PROBES)
-    )
-    assert_array_equal(gallery.remove("person022").scores(PROBES), shared(range(22)).scores(PROBES))
+@each_method
+def test_the_answers_depend_on_neither_the_order_nor_the_time_of_enrolment(empty, tmp_path):
+    (X, y), stepwise = people(range(12)), empty()
+    for indices in np.split(np.random.default_rng(0).permutation(48), [30, 47]):
+        stepwise.enroll([X[i] for i in indices], [y[i] for i in indices]).save(tmp_path / "g")
+        stepwise = Gallery.load(tmp_path / "g")
+    at_once = empty().enroll(X, y)
+    assert_array_equal(stepwise.scores(PROBES), at_once.scores(PROBES))
+    assert stepwise.threshold == at_once.threshold
+
+
+def test_a_newcomer_to_a_kept_model_is_treated_like_the_others(monkeypatch):
+    gallery, at_once = shared(range(40)), shared(range(41))
+    gallery.check_calibrated()
+    with monkeypatch.context() as patch:
+        patch.setattr(HMMSupervector, "fit", lambda *_: pytest.fail("It fitted."))
+        X, y = people([40], seed=1)
+        assert gallery.enroll(*people([40])).identify(X) == y
+    assert_allclose(gallery.scores(X)[:, 40].mean(), at_once.scores(X)[:, 40].mean(), atol=0.1)
+    # Nothing that was learned from a removed person is kept, nor a model that is outgrown.
+    assert_array_equal(gallery.remove("person000").scores(X), shared(range(1, 41)).scores(X))
+    gallery.enroll(*people(range(41, 46)))
+    assert_array_equal(gallery.scores(X), shared(range(1, 46)).scores(X))
 
 
 @each_method
@@ -73,7 +89,8 @@ def test_a_stranger_who_claims_their_best_match_is_refused(empty):
 @each_method
 @pytest.mark.filterwarnings("ignore:These seem to be one person")
 def test_a_claim_does_not_need_to_be_the_best_match(empty):
-    gallery = empty().enroll(*people(range(12))).enroll(people([0], seed=7)[0], "twin")
+    gallery = empty(false_accept_rate=0.3).enroll(*people(range(24)))
+    gallery.enroll(people([0], seed=7)[0], "twin")
     assert gallery.verify(PROBES[:1] * 2, ["person000", "twin"])
 
 
@@ -87,13 +104,14 @@ def test_a_group_gets_one_verdict_from_its_mean_scores():
 
 
 @pytest.mark.parametrize("seed", [0, 7], ids=["the same samples", "other samples"])
-def test_one_person_under_two_names_is_reported_and_harms_no_other(seed):
-    gallery, (X, y) = shared(range(12)), people(range(1, 12), seed=1)
+def test_one_person_under_two_names_is_reported_and_lets_no_more_strangers_in(seed):
+    gallery, (X, y) = shared(range(9)), people(range(9), seed=1)
+    before = gallery.threshold
     with pytest.warns(SamePersonWarning, match="person000 and twin"):
-        answers = gallery.enroll(people([0], seed=seed)[0], "twin").identify(X)
-    assert np.mean(np.array(answers) == y) > 0.95
+        assert gallery.enroll(people([0], seed=seed)[0], "twin").threshold > 0.9 * before
     assert gallery.rename("twin", "person000").counts["person000"] == 8
     assert gallery.suspects == []
+    assert np.mean(np.array(gallery.identify(X)) == y) > 0.9
 
 
 def test_renaming_merges_with_what_others_have_saved(tmp_path):
@@ -140,3 +158,16 @@ def test_a_gallery_keeps_symbols(tmp_path):
         tmp_path / "g"
     )
     assert Gallery.load(tmp_path / "g").rank(["cdcc"])[0][0].label == 2
+
+
+@each_method
+def test_missing_frames_at_the_start_change_no_score(empty):
+    gallery = empty().enroll(*people(range(6)))
+    late = [np.vstack([np.full((90, 8), np.nan), x]) for x in PROBES]
+    assert_array_equal(gallery.scores(late), gallery.scores(PROBES))
+
+
+def test_gaps_within_a_probe_do_not_make_it_a_stranger():
+    X, y = people(range(8), n_each=1, seed=1)
+    with_a_gap = [np.vstack([x[:3], np.full((90, 8), np.nan), x[3:]]) for x in X]
+    assert gallery_of(range(8)).identify(with_a_gap) == gallery_of(range(8)).identify(X) == y

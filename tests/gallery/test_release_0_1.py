@@ -53,6 +53,6 @@ def test_a_stored_gallery_gives_the_same_features_and_ranks(name, tmp_path):
         units = now.max(axis=1, keepdims=True) / then.max(axis=1, keepdims=True)
         assert_allclose(now / units, then, atol=1e-4)
         assert gallery.counts == {0: 2, 1: 2, 2: 2}
-        (again,) = gallery._intake.probes([stored["first"]], gallery._people).values()
-        for stream, values in gallery._people.entries[0].parts().items():
+        (again,) = gallery._intake.probes([stored["first"]], None, {})
+        for stream, values in gallery._people.entries[0].sample.parts().items():
             assert_allclose(again[stream], values, atol=1e-4)

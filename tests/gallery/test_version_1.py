@@ -6,10 +6,10 @@ make these tests pass: users' files stay as they are.
 
 import shutil
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import pytest
-import skops.io
 from numpy.testing import assert_allclose
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -68,7 +68,9 @@ def test_it_names_its_people_and_refuses_a_stranger(faces):
 def test_its_stateless_steps_still_give_the_stored_features(faces):
     (sample,) = Gallery.load(GALLERY).pipeline[:3].transform([faces["first_enrolled"]])
     values = np.concatenate([sample["what"].ravel(), sample["where"].ravel()])
-    assert_allclose(values, skops.io.load(GALLERY)["values"]["float64"][: len(values)], atol=1e-5)
+    with ZipFile(GALLERY) as archive:
+        (member,) = (name for name in archive.namelist() if name.endswith(".npy"))
+        assert_allclose(values, np.load(archive.open(member))[: len(values)], atol=1e-5)
 
 
 def test_it_takes_changes_and_saves_again(faces, tmp_path):

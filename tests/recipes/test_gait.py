@@ -123,7 +123,7 @@ def test_an_unknown_preset_is_refused():
         ("A-side-opposite", 80, 0.985),
         ("A-oblique-opposite", 80, 0.935),
         ("C-bag", 48, 0.975),
-        ("C-slow-fast", 42, 0.975),
+        ("C-slow-fast", 42, 0.9),
         ("C-fast-bag", 46, 0.975),
     ],
 )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skseqbio._types import Floats
-from skseqbio.gallery.names import Label
+from skseqbio.gallery.labels import Label
 
 
 class Match(NamedTuple):

@@ -1,13 +1,19 @@
-"""An unfitted pipeline as plain data: class names and constructor parameters.
+"""Estimators as plain data, from which only trusted classes can be rebuilt.
 
-No fitted attribute and no module path is kept, so a description outlives changes to either.
+A pipeline's specification holds class names and constructor parameters, and every later release
+reads it. A fitted model's state holds private attributes too, and serves only the release that
+wrote it.
 """
 
 import importlib
 import inspect
+import re
+from collections.abc import Callable
+from dataclasses import fields, is_dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 
 import skseqbio
@@ -39,6 +45,12 @@ _SCIKIT_LEARN = {
 # read by unpickling.
 _NOT_STORED = {"memory", "n_jobs", "verbose"}
 _SEED = 0
+# The modules whose fitted objects are stored. Other estimators of scikit-learn hand their arrays to
+# compiled code, which trusts them, so those are refitted after loading.
+_PLAIN_MODULES = re.compile(
+    r"skseqbio\.(classifiers|compose|gait|gallery|hmm)(\.[a-z_]+)+"
+    r"|sklearn\.(pipeline|(preprocessing|decomposition)\.\w+)"
+)
 
 
 def trusted_class(name: str) -> type | None:
@@ -100,6 +112,53 @@ def build(description: Any, n_jobs: int | None = None) -> Any:
     raise ValueError("the pipeline's description is malformed")
 
 
+def to_data(value: Any, store: Callable[[NDArray[Any]], Any]) -> Any:
+    """A fitted object as JSON data. ``store`` takes each array, and returns a reference to it.
+
+    Raises TypeError for an object that cannot be stored.
+    """
+    kind = type(value)
+    if value is None or kind in (bool, int, float, str):
+        return value
+    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biufU":
+        return {"array" if isinstance(value, np.ndarray) else "scalar": store(np.asarray(value))}
+    if kind is np.ndarray and value.dtype == object and value.ndim == 1:
+        return {"objects": [to_data(item, store) for item in value]}
+    if kind in (list, tuple, dict):
+        items = value.items() if kind is dict else value
+        return {kind.__name__: [to_data(item, store) for item in items]}
+    if not _PLAIN_MODULES.fullmatch(kind.__module__):
+        raise TypeError(f"A {kind.__name__} cannot be stored.")
+    state: Any = tuple(value) if isinstance(value, tuple) else value.__getstate__() or {}
+    if is_dataclass(value) and not isinstance(value, BaseEstimator):
+        state = {field.name: state[field.name] for field in fields(value)}  # No cached property.
+    return {"class": [kind.__module__, kind.__name__], "state": to_data(state, store)}
+
+
+def from_data(data: Any, fetch: Callable[[Any], NDArray[Any]], n_jobs: int | None) -> Any:
+    """Undo `to_data` without running any code of the classes. ``n_jobs`` is never the file's."""
+
+    def rebuild(data: Any) -> Any:
+        match data:
+            case {"array": place}:
+                return fetch(place)
+            case {"scalar": place}:
+                return fetch(place)[()]
+            case {"objects": items}:
+                return np.fromiter(map(rebuild, items), dtype=object)
+            case {"list": items}:
+                return list(map(rebuild, items))
+            case {"tuple": items}:
+                return tuple(map(rebuild, items))
+            case {"dict": items}:
+                return dict(map(rebuild, items))
+            case {"class": [module, name], "state": state}:
+                return _instance(module, name, rebuild(state), n_jobs)
+        return data
+
+    return rebuild(data)
+
+
 def _describe_parameters(name: str, estimator: Any) -> dict[str, Any]:
     signature = inspect.signature(type(estimator)).parameters
     described = {}
@@ -124,3 +183,16 @@ def _build_estimator(name: str, parameters: dict[str, Any], n_jobs: int | None) 
     if name.startswith("skseqbio.") and "n_jobs" in accepted:
         arguments["n_jobs"] = n_jobs
     return kind(**arguments)
+
+
+def _instance(module: str, name: str, state: Any, n_jobs: int | None) -> Any:
+    is_plain = _PLAIN_MODULES.fullmatch(module)
+    kind = getattr(importlib.import_module(module), name) if is_plain else None
+    if not isinstance(kind, type) or kind.__module__ != module:
+        raise ValueError(f"{module}.{name} is not trusted")
+    if issubclass(kind, tuple):
+        return tuple.__new__(kind, state)
+    instance: Any = object.__new__(kind)
+    machine = {"n_jobs": n_jobs, "memory": None, "verbose": 0}
+    vars(instance).update({key: machine.get(key, value) for key, value in state.items()})
+    return instance

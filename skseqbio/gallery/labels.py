@@ -1,7 +1,6 @@
 """Labels, and when two spellings name one person."""
 
 import math
-from collections.abc import Iterable
 from typing import Any
 from unicodedata import normalize
 
@@ -21,7 +20,7 @@ def as_label(label: Any) -> Label:
 
 
 def as_labels(y: Any, n_samples: int, what: str = "label") -> list[Label]:
-    """One label for each sample; a single label stands for all."""
+    """One label for each sample. A single label stands for all."""
     labels = np.asarray(y, dtype=object)
     if labels.shape not in ((), (n_samples,)):
         raise ValueError(
@@ -31,13 +30,8 @@ def as_labels(y: Any, n_samples: int, what: str = "label") -> list[Label]:
     return [as_label(label) for label in np.broadcast_to(labels, n_samples)]
 
 
-def identity(label: Label) -> Label:
-    """Equal for names that look the same. macOS stores an accent apart from its letter."""
+def canonical(label: Any) -> Any:
+    """One form for names that look the same. macOS stores an accent apart from its letter."""
     if not isinstance(label, str):
         return label
     return " ".join(normalize("NFC", label.translate(_INVISIBLE)).split())
-
-
-def sorted_labels(labels: Iterable[Label]) -> list[Label]:
-    """The distinct labels: numbers, then text."""
-    return sorted(set(labels), key=lambda label: (isinstance(label, str), label))
