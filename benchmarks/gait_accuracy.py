@@ -55,7 +55,7 @@ SHAPES = StreamUnion(
     ]
 )
 ABLATIONS = {
-    "One state": {"hmm__n_states": 1},
+    "Four stances": {"hmm__n_states": 4},
     "Shapes in place of outlines": {"features": SHAPES, "whiten__row_widths": None},
     "Not straightened": {"straighten": "passthrough"},
     "Every bend straightened": {"straighten__smoothing": 0.03},

@@ -188,7 +188,9 @@ def rate_rows(name, options):
 
 
 def rates(options):
-    rows = Parallel(options.jobs)(delayed(rate_rows)(name, options) for name in options.sets)
+    rows = Parallel(options.jobs, "multiprocessing", batch_size=1)(
+        delayed(rate_rows)(name, options) for name in options.sets
+    )
     header = ["Set", "Enrolled", "Background", "Strangers accepted", "Worst draw", "Named"]
     header += ["Rank 1", "Report suspects", "Only rank"]
     return markdown(header, [row for own in rows for row in own])
@@ -204,7 +206,9 @@ def foreign_row(name, other, options):
 
 
 def foreign(options):
-    rows = Parallel(options.jobs)(delayed(foreign_row)(*pair, options) for pair in FOREIGN)
+    rows = Parallel(options.jobs, "multiprocessing", batch_size=1)(
+        delayed(foreign_row)(*pair, options) for pair in FOREIGN
+    )
     header = ["Enrolled and strangers", "Other set", "Three and its background: only rank"]
     header += ["Accepted by the rest", "One and its background", "One among nine of it"]
     return markdown(header, rows)

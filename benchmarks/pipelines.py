@@ -192,7 +192,7 @@ def against_release(names):
     with tempfile.TemporaryDirectory() as release, tarfile.open(fileobj=BytesIO(archive)) as tar:
         tar.extractall(release, filter="data")
         then, now = time_with(release, names), time_with(ROOT, names)
-    rows = [[name, f"{b:.3g}", f"{a / b:.1f}"] for name, a, b in zip(names, then, now, strict=True)]
+    rows = [[name, f"{b:.3g}", f"{a / b:.2f}"] for name, a, b in zip(names, then, now, strict=True)]
     print(markdown(["Job", "Seconds", "Times as fast as 0.2.0"], rows))
 
 

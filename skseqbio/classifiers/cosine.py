@@ -100,12 +100,13 @@ class CosineClassifier(OneToOneFeatureMixin, ClassifierMixin, TransformerMixin, 
         else:
             shrinkage = check_number(self.shrinkage, "shrinkage", np.inf, "neither")
             self.mean_ = means.mean(axis=0)
-            centred, between = vectors - self.mean_, (means - self.mean_)[class_of]
+            centred = vectors - self.mean_
             size = float(np.sqrt(np.einsum("ij,ij", centred, centred, dtype=float) / len(centred)))
             # The two kinds of deviation are uncorrelated, so one product gives both scatters.
-            deviations = (centred - (1 - between_weight**0.5) * between) / (size or 1.0)
+            centred -= ((1 - between_weight**0.5) * (means - self.mean_))[class_of]
+            centred /= size or 1.0
             scatters, self.components_ = _principal_axes(
-                deviations, least_scatter=_NEGLIGIBLE_SCATTER * shrinkage
+                centred, least_scatter=_NEGLIGIBLE_SCATTER * shrinkage
             )
             self.gains_ = np.sqrt(shrinkage / (shrinkage + scatters)).astype(vectors.dtype)
         self.classes_, self.templates_ = classes, self._normalise(means)

@@ -9,6 +9,7 @@ from functools import cache, cached_property
 from typing import Any, Self
 
 import numpy as np
+from scipy.linalg import solve_triangular
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import gen_batches, get_tags
@@ -47,6 +48,8 @@ class Embedding:
 
     steps: Any  #: None if the samples are vectors already.
     vectors: dict[str, Floats] = field(default_factory=dict)  #: By the samples' digests.
+    #: After `in_span`: those vectors' coordinates, which are the Cholesky factor of their products.
+    coordinates: Floats | None = None
 
     @classmethod
     def learn(cls, learner: Any, people: list[Person]) -> Self:
@@ -58,37 +61,55 @@ class Embedding:
 
     def transform(self, X: list[Any]) -> Floats:
         """One row for each sample."""
-        return np.array(X) if self.steps is None else np.asarray(self.steps.transform(X), "float32")
+        vectors = self._vectors_of(X)
+        if self.coordinates is None:
+            return vectors
+        inside = solve_triangular(self.coordinates, self._table @ vectors.T, lower=True).T
+        outside = np.square(vectors).sum(axis=1) - np.square(inside).sum(axis=1)
+        return np.column_stack([inside, np.sqrt(outside.clip(0))])
 
     def of_stored(self, samples: list[Packed]) -> Floats:
         """`transform` for stored samples, whose vectors may be known."""
-        vectors = self._including(samples)
+        if self.coordinates is None:
+            vectors = self._including(samples)
+        else:
+            vectors = dict(
+                zip(self.vectors, np.pad(self.coordinates, [(0, 0), (0, 1)]), strict=True)
+            )
         return np.array([vectors[sample.digest] for sample in samples])
 
     def remembering(self, people: list[Person]) -> Self:
         """With the vectors of these people's samples, and of no others."""
-        if self.steps is None:
-            return self
-        return replace(self, vectors=self._including(samples_and_owners(people)[0]))
+        known = {} if self.steps is None else self._including(samples_and_owners(people)[0])
+        return type(self)(self.steps, dict(sorted(known.items())))
 
     def in_span(self) -> Self:
-        """With each known vector as coordinates in the span of all of them.
+        """Give wide vectors as their coordinates in the span of the known ones, and one more.
 
-        Their products stay the same, and so do all scores. If the vectors are wide, fitting the
-        normalisation becomes many times quicker.
+        That one is the length of what lies outside the span. All scores stay the same, and the
+        normalisation is fitted many times quicker.
         """
-        table = np.array([self.vectors[digest] for digest in sorted(self.vectors)])
-        if not 0 < len(table) < min(table.shape[-1], 2 * _MOST_TRAINING_SAMPLES):
+        is_wide = 0 < len(self.vectors) < min(self._table.shape[-1], 2 * _MOST_TRAINING_SAMPLES)
+        if self.coordinates is not None or not is_wide:
             return self
-        squares, axes = np.linalg.eigh((table @ table.T).astype(np.float64))
-        coordinates = (axes * np.sqrt(squares.clip(0))).astype(table.dtype)
-        return replace(self, vectors=dict(zip(sorted(self.vectors), coordinates, strict=True)))
+        products = self._table @ self._table.T
+        # Rounding errors must not make the products indefinite.
+        rounding = np.finfo(products.dtype).eps * np.trace(products)
+        products[np.diag_indices(len(products))] += rounding or 1.0
+        return replace(self, coordinates=np.linalg.cholesky(products))
+
+    @cached_property
+    def _table(self) -> Floats:
+        return np.array(list(self.vectors.values()))
+
+    def _vectors_of(self, X: list[Any]) -> Floats:
+        return np.array(X) if self.steps is None else np.asarray(self.steps.transform(X), "float32")
 
     def _including(self, samples: list[Packed]) -> dict[str, Floats]:
         vectors = {s.digest: self.vectors[s.digest] for s in samples if s.digest in self.vectors}
         new = sorted({s.digest: s for s in samples if s.digest not in vectors}.values())
         for batch in _batches(new):
-            found = self.transform(unpacked(batch))
+            found = self._vectors_of(unpacked(batch))
             vectors |= zip((sample.digest for sample in batch), found, strict=True)
         return vectors
 
@@ -122,7 +143,10 @@ class CosineScorer:
         if scorer is None or not scorer._is_current(learner, people, trained_on):
             scorer = cls(Embedding.learn(learner, groups[0]), [], trained_on, len(people.entries))
         everyone = [] if is_large(people) else people.enrolled + people.background
-        scorer = replace(scorer, embedding=scorer.embedding.remembering(everyone))
+        embedding = scorer.embedding.remembering(everyone)
+        if _is_reusable(learner, people) and not people.background:
+            embedding = embedding.in_span()
+        scorer = replace(scorer, embedding=embedding)
         if not scorer.normalisers or not (people.background or is_large(people)):
             scorer = scorer._with_normalisers(learner, groups)
         return scorer._with_templates(people.enrolled)
@@ -157,7 +181,7 @@ class CosineScorer:
     def _is_current(self, learner: Any, people: People, trained_on: list[list[str]]) -> bool:
         """Whether the embedding can be kept. It never is once it holds a removed person."""
         if people.background or len(trained_on) != len(self.trained_on):
-            return trained_on == self.trained_on
+            return trained_on == self.trained_on and self.embedding.coordinates is None
         present = {sample.digest for _, sample in people.entries}
         return (
             (is_large(people) or _is_reusable(learner, people) or trained_on == self.trained_on)

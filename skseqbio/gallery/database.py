@@ -46,7 +46,7 @@ def writing(path: Path) -> Iterator[sqlite3.Connection]:
         database.execute("PRAGMA synchronous = EXTRA")  # Also flush the journal's deletion.
         database.execute("PRAGMA fullfsync = ON")  # On macOS, fsync alone does not order writes.
         if not path.stat().st_size:
-            database.execute("PRAGMA page_size = 16384")  # Samples are large.
+            database.execute("PRAGMA page_size = 32768")  # Samples are large.
             # Free pages would keep what a killed writer put in them, as they are not journalled.
             database.execute("PRAGMA auto_vacuum = FULL")
         database.execute("BEGIN IMMEDIATE")

@@ -30,8 +30,8 @@ from skseqbio.recipes.gait import make_gait_pipeline
 
 
 def gait_baselines(y: Any) -> dict[str, Pipeline]:
-    """The recipe without time, the gait paper's three models, and the energy image."""
-    rivals = {"recipe, one state": make_gait_pipeline().set_params(hmm__n_states=1)}
+    """The recipe with stances, the gait paper's three models, and the energy image."""
+    rivals = {"recipe, four stances": make_gait_pipeline().set_params(hmm__n_states=4)}
     models = {"plain": HMMClassifier, "factorial": FactorialHMMClassifier}
     for name, model in (models | {"parallel": ParallelHMMClassifier}).items():
         frieze = make_pipeline(FDEITransformer(), FriezeTransformer())

@@ -15,7 +15,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from skseqbio import ParallelHMMClassifier, StanceClassifier
-from skseqbio.datasets import make_signatures
 from skseqbio.gallery import Gallery, GalleryFileError
 from tests.gallery.test_saving import all_bytes, posix_only, start
 
@@ -112,7 +111,7 @@ def test_format_2_ignores_a_killed_writers_bytes_and_notices_damage(tmp_path):
     path, good = tmp_path / "g", FORMAT_2.read_bytes()
     path.write_bytes(good + b"half a record")
     assert Gallery.load(path).labels == ["p00", "p01", "p02"]
-    sample = np.asarray(make_signatures(2, 4).data[4])[:90:2].tobytes()
+    sample = stored("background")["first"].tobytes()
     for position in (20, 26, 70, good.index(b"p01"), good.index(sample)):
         path.write_bytes(good[:position] + bytes([good[position] ^ 1]) + good[position + 1 :])
         with pytest.raises(GalleryFileError, match="damaged"):

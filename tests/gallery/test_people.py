@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from skseqbio import Gallery, HMMClassifier, HMMSupervector, make_face_pipeline
+from skseqbio import CosineClassifier, Gallery, HMMClassifier, HMMSupervector, make_face_pipeline
 from skseqbio.datasets import SkippedDataWarning, make_faces
 from skseqbio.gallery import SamePersonWarning
 from tests.gallery.people import PROBES, classifier, gallery_of, people, shared
@@ -171,3 +171,11 @@ def test_gaps_within_a_probe_do_not_make_it_a_stranger():
     X, y = people(range(8), n_each=1, seed=1)
     with_a_gap = [np.vstack([x[:3], np.full((90, 8), np.nan), x[3:]]) for x in X]
     assert gallery_of(range(8)).identify(with_a_gap) == gallery_of(range(8)).identify(X) == y
+
+
+def test_the_shared_models_score_is_a_cosine_classifiers_on_its_vectors():
+    gallery, (X, y) = shared(range(32)), people(range(32))
+    scores, vectors = gallery.scores(PROBES + X[:2]), gallery._scorer.embedding.steps.transform
+    assert gallery._scorer.embedding.coordinates is not None
+    expected = CosineClassifier().fit(vectors(X), y).decision_function(vectors(PROBES + X[:2]))
+    assert_allclose(scores, expected, atol=1e-3)
