@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
 
 def data_file(name: str) -> Path:
@@ -86,6 +87,21 @@ def walking_windows(n_frames: int = 128) -> tuple[list, np.ndarray, np.ndarray]:
     ]
     X, y, is_first = zip(*found, strict=True)
     return list(X), np.array(y), np.array(is_first)
+
+
+def activity_frames() -> tuple[list, list, np.ndarray]:
+    """Each recording's features and activities, five frames a second, and its person.
+
+    The features are the accelerometer's mean and all channels' log-variance over one second.
+    """
+    with np.load(data_file("activities.npz")) as arrays:
+        recordings, states = _sequences(arrays), _sequences(arrays, "states")
+        people = arrays["labels"]
+    X = []
+    for recording in recordings:
+        mean, square = (uniform_filter1d(recording.astype(float) ** n, 50, axis=0) for n in (1, 2))
+        X.append(np.c_[mean[:, :3], np.log(np.maximum(square - mean**2, 0) + 1e-6)][::10])
+    return X, [own[::10] for own in states], people
 
 
 def _sequences(arrays, name: str = "frames") -> list:

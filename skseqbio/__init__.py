@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from skseqbio.classifiers import (
+        HMM,
         CosineClassifier,
         FactorialHMMClassifier,
         HMMClassifier,
@@ -43,6 +44,7 @@ if TYPE_CHECKING:
 __version__ = "0.3.0.dev0"
 
 __all__ = [
+    "HMM",
     "BodyBand",
     "CosineClassifier",
     "EdgeFrieze",

@@ -5,6 +5,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from math import prod
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -61,6 +62,11 @@ def as_walk(sample: Any, index: int) -> NDArray[Any]:
     walk = _as_finite_array(sample, f"X[{index}]", layout)
     if walk.ndim == 4 and walk.shape[-1] <= 4:
         walk = walk[..., : 3 if walk.shape[-1] >= 3 else 1].max(axis=-1)
+    if walk.ndim == 2:
+        layout += (
+            " If these are already sequences of features, as from FriezeTransformer, do not chain "
+            "the steps: give each the walks, side by side, with StreamUnion."
+        )
     if walk.ndim != 3:
         raise ValueError(f"X[{index}] has shape {walk.shape}. {layout}")
     return walk
@@ -111,6 +117,28 @@ def is_table(X: Any) -> bool:
     if array.ndim == 1 and array.dtype == object:
         return array.size > 0 and np.isscalar(array[0])
     return array.ndim <= 2
+
+
+def is_one_sequence(X: Any) -> bool:
+    """Whether ``X`` is one sequence with a row for each frame, and not a list of sequences."""
+    if isinstance(X, list | tuple):
+        rows = [
+            len(row) for row in X if isinstance(row, list | tuple) and row and np.isscalar(row[0])
+        ]
+        return bool(X) and (rows == rows[:1] * len(X) != [] or isinstance(X[0], Number))
+    return isinstance(X, str) or (not sparse.issparse(X) and is_table(X))
+
+
+def as_frames(frames: Any, n_features: int) -> Any:
+    """The next frames of a live signal. A flat list of one frame's features is that frame."""
+    is_one_frame = n_features > 1 and np.shape(frames) == (n_features,)
+    return np.reshape(frames, (1, -1)) if is_one_frame else frames
+
+
+def observed_lengths(sequences: Sequences) -> NDArray[np.floating[Any]]:
+    """Each sequence's number of observed frames, at least 1. Partial ones count in part."""
+    missing = [np.count_nonzero(np.isnan(sequence)) / sequence.shape[1] for sequence in sequences]
+    return np.maximum(np.subtract(list(map(len, sequences)), missing), 1)
 
 
 def holds_text(sample: Any) -> bool:

@@ -17,6 +17,7 @@ from skseqbio._two_classes import as_decision
 from skseqbio._types import Bools, Floats, Ints
 from skseqbio.classifiers.inputs import SequenceEstimator
 from skseqbio.classifiers.parameters import (
+    check_readable,
     check_stream_weights,
     class_log_prior,
     draw_seed,
@@ -25,7 +26,6 @@ from skseqbio.classifiers.parameters import (
 from skseqbio.classifiers.symbols import as_numbers, learn_vocabulary
 from skseqbio.classifiers.targets import check_weights, group_indices
 from skseqbio.hmm.batch import make_subject
-from skseqbio.hmm.emissions import family_of
 from skseqbio.hmm.folds import score_left_out
 from skseqbio.hmm.models import Models
 from skseqbio.hmm.rough import score_bounds
@@ -52,7 +52,7 @@ class BaseHMMClassifier(ClassifierMixin, SequenceEstimator):
     alignment: str = "forward"
     class_prior: Any = None
     max_iter: int = 200
-    tol: float = 1e-3
+    tol: float | str = "auto"
     n_init: int = 1
     random_state: Any = None
     n_jobs: int | None = None
@@ -227,14 +227,14 @@ class BaseHMMClassifier(ClassifierMixin, SequenceEstimator):
 
     def _read_probes(self, X: Any, keep_padding: bool = False) -> Streams:
         streams = self._arrange(self._read_as_fitted(X, keep_padding))
-        _check_readable(streams, {name: models.settings for name, models in self._models.items()})
+        check_readable(streams, {name: models.settings for name, models in self._models.items()})
         return streams
 
     def _all_settings(self, streams: Streams, groups: list[Ints]) -> dict[str, Settings]:
         seed = draw_seed(self.random_state)
         settings = self._settings(streams, groups, seed)
         self._stream_weights(streams)
-        _check_readable(streams, settings)
+        check_readable(streams, settings)
         return settings
 
     def _stream_weights(self, streams: Mapping[str, Any]) -> dict[str, float]:
@@ -276,26 +276,26 @@ class BaseHMMClassifier(ClassifierMixin, SequenceEstimator):
 
     def _score_streams(self, streams: Streams) -> dict[str, Floats]:
         scores = self._score_models(streams)
-        return {name: _best_by_class(one, self._model_classes) for name, one in scores.items()}
+        return {name: best_by_class(one, self._model_classes) for name, one in scores.items()}
 
     def _class_scores(self, X: Any) -> Floats:
         return self._decide(self._read_probes(X))
 
     def _decide(self, streams: Streams) -> Floats:
         return self._fuse(
-            self._score_streams(streams), observed_lengths(streams), self.class_log_prior_
+            self._score_streams(streams), stream_lengths(streams), self.class_log_prior_
         )
 
     def _clear_winners(self, streams: Streams) -> Ints:
         """Each sample's best class where rough scores leave no doubt of it, and otherwise -1."""
-        lengths, lows, highs = observed_lengths(streams), {}, {}
+        lengths, lows, highs = stream_lengths(streams), {}, {}
         for name, models in self._current_models().items():
             bounds = self._fuses_each_class_alone and score_bounds(
                 models, streams[name], self.n_jobs
             )
             if not bounds:
                 return np.full(len(streams[name]), -1)
-            lows[name], highs[name] = (_best_by_class(b, self._model_classes) for b in bounds)
+            lows[name], highs[name] = (best_by_class(b, self._model_classes) for b in bounds)
         low, high = (self._fuse(limits, lengths, self.class_log_prior_) for limits in (lows, highs))
         n_possible = (high >= low.max(axis=1, keepdims=True)).sum(axis=1)
         return np.where(n_possible == 1, low.argmax(axis=1), -1)
@@ -321,11 +321,11 @@ class BaseHMMClassifier(ClassifierMixin, SequenceEstimator):
             scores, done = score_left_out(
                 streams[name], owners, settings, self.n_jobs, self.verbose
             )
-            by_stream[name] = _best_by_class(scores, model_classes)
+            by_stream[name] = best_by_class(scores, model_classes)
             converged.append(done)
         self._warn_unless_converged(np.concatenate(converged))
 
-        lengths = observed_lengths(streams)
+        lengths = stream_lengths(streams)
         fused = np.full((len(labels), len(classes)), -np.inf)
         for fold in range(len(labels)):
             counts = np.bincount(np.delete(class_of, fold), minlength=len(classes))
@@ -338,23 +338,12 @@ class BaseHMMClassifier(ClassifierMixin, SequenceEstimator):
         return fused
 
 
-def _check_readable(streams: Streams, settings: Mapping[str, Settings]) -> None:
-    for name, sequences in streams.items():
-        family = family_of(settings[name])
-        for index, sequence in enumerate(sequences):
-            if objection := family.objection(sequence, settings[name]):
-                raise ValueError(f"{_samples.sample_name(index, name)} {objection}")
+def stream_lengths(streams: Streams) -> dict[str, Floats]:
+    """The number of observed frames of each sample, in each stream."""
+    return {name: _samples.observed_lengths(sequences) for name, sequences in streams.items()}
 
 
-def observed_lengths(streams: Streams) -> dict[str, Floats]:
-    """Each sequence's number of observed frames, at least 1. Partial ones count in part."""
-    return {
-        name: np.array([max(len(s) - np.count_nonzero(np.isnan(s)) / s.shape[1], 1) for s in own])
-        for name, own in streams.items()
-    }
-
-
-def _best_by_class(scores: Floats, model_classes: Ints) -> Floats:
+def best_by_class(scores: Floats, model_classes: Ints) -> Floats:
     """From a column for each model to a column for each class."""
     if np.array_equal(model_classes, np.arange(len(model_classes))):
         return scores

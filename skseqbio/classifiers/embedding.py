@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skseqbio._samples import as_samples
 from skseqbio._types import Floats, Ints
-from skseqbio.classifiers.base import BaseHMMClassifier, observed_lengths
+from skseqbio.classifiers.base import BaseHMMClassifier, stream_lengths
 from skseqbio.classifiers.plain import HMMClassifier
 from skseqbio.classifiers.targets import check_labels, class_indices, group_indices
 
@@ -117,7 +117,7 @@ class LikelihoodEmbedding(TransformerMixin, BaseEstimator):
 
 def _scores_per_frame(classifier: BaseHMMClassifier, X: Any) -> Floats:
     streams = classifier._read_probes(X)
-    scores, lengths = classifier._score_models(streams), observed_lengths(streams)
+    scores, lengths = classifier._score_models(streams), stream_lengths(streams)
     return classifier._weighted_sum(
         {name: scores[name] / lengths[name][:, None] for name in streams}
     )

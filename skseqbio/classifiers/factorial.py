@@ -1,21 +1,16 @@
 """Hidden Markov models with several layers of states."""
 
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from skseqbio._samples import ONLY_STREAM, Streams, check_equal_lengths
 from skseqbio._types import Ints
-from skseqbio.classifiers.parameters import check_choice, make_settings, refuse_unless
+from skseqbio.classifiers.parameters import check_choice, make_settings, refuse_unless, with_layers
 from skseqbio.classifiers.states import GenerativeHMMClassifier
 from skseqbio.hmm.settings import Settings
-
-_MOST_JOINT_STATES = {"auto": 2**12, "exact": 2**16}
-_MOST_EXACT_BYTES = 2**30
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -99,33 +94,13 @@ class FactorialHMMClassifier(GenerativeHMMClassifier):
             )
             return super()._settings(streams, groups, seed)
 
-        settings = make_settings(given, seed)
-        n_layers = 2 if self.n_layers is None else self.n_layers
-        n_layers = int(check_scalar(n_layers, "n_layers", Integral, min_val=1))
-        unused = {"emission": "gaussian", "n_mix": 1, "stream_weights": None}
+        unused = {"stream_weights": None}
         if self.alignment == "uniform":
             unused["alignment"] = "forward"
         refuse_unless(given, unused, "combination='linear'")
-
+        n_layers = 2 if self.n_layers is None else self.n_layers
         n_frames = max(sum(len(streams[ONLY_STREAM][i]) for i in group) for group in groups)
-        variational = self._needs_approximation(settings.n_states, n_layers, n_frames)
-        if variational:
-            refuse_unless(given, {"alignment": "forward"}, "variational inference")
-        return {ONLY_STREAM: settings._replace(n_layers=n_layers, variational=variational)}
-
-    def _needs_approximation(self, n_states: int, n_layers: int, n_frames: int) -> bool:
-        if self.inference == "variational":
-            return True
-        n_joint, most = n_states**n_layers, _MOST_JOINT_STATES[self.inference]
-        n_tables = n_layers + 4
-        fits = n_joint <= most and 8 * n_tables * n_joint * n_frames <= _MOST_EXACT_BYTES
-        if self.inference == "exact" and not fits:
-            raise ValueError(
-                f"inference='exact' cannot hold n_states ** n_layers = {n_states} ** {n_layers} "
-                f"joint states for a class of {n_frames} frames: the limits are {most:,} joint "
-                "states and 1 GiB. Use inference='variational' or 'auto', or a smaller model."
-            )
-        return not fits
+        return {ONLY_STREAM: with_layers(make_settings(given, seed), given, n_layers, n_frames)}
 
     def _gather_states(self, by_stream: dict[str, list[Any]]) -> list[Any]:
         if self._joins_streams:

@@ -1,4 +1,4 @@
-"""Checking the classifiers' parameters, and turning them into the engine's settings."""
+"""Checking the estimators' parameters, and turning them into the engine's settings."""
 
 from collections.abc import Collection, Mapping
 from numbers import Integral, Real
@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_random_state, check_scalar
 
+from skseqbio._samples import Streams, sample_name
 from skseqbio._types import Floats
 from skseqbio.hmm.chain import make_topology
-from skseqbio.hmm.emissions import FAMILIES
+from skseqbio.hmm.emissions import FAMILIES, family_of
 from skseqbio.hmm.emissions.elliptical import STRUCTURES
 from skseqbio.hmm.recursions import ALIGNMENTS
 from skseqbio.hmm.settings import Settings
@@ -31,10 +32,14 @@ MODEL_PARAMETERS = (
     "n_init",
 )
 
+_MOST_JOINT_STATES = {"auto": 2**12, "exact": 2**16}
+_MOST_EXACT_BYTES = 2**30
+
 # For each emission, the parameters that it has no use for, with the value that leaves them out.
 _UNUSED: dict[str, dict[str, Any]] = {
     "exemplar": {"covariance_type": "diag", "n_mix": 1},
     "categorical": {"covariance_type": "diag", "n_mix": 1, "covariance_pooling": 0.0},
+    "poisson": {"covariance_type": "diag", "n_mix": 1, "covariance_pooling": 0.0},
 }
 
 
@@ -48,7 +53,9 @@ def make_settings(parameters: Mapping[str, Any], seed: int) -> Settings:
     given["variance_floor"] = (
         None if floor == "auto" else check_number(floor, "variance_floor", np.inf, "neither")
     )
-    given["tol"] = check_number(given["tol"], "tol", np.inf, "both")
+    given["tol"] = (
+        None if given["tol"] == "auto" else check_number(given["tol"], "tol", np.inf, "both")
+    )
     # Automatic pooling starts as none, until training has seen the data.
     is_automatic = isinstance(pooling := given["covariance_pooling"], str) and pooling == "auto"
     given["covariance_pooling"] = (
@@ -70,6 +77,50 @@ def make_settings(parameters: Mapping[str, Any], seed: int) -> Settings:
         )
     has_covariances = given["emission"] not in _UNUSED
     return Settings(topology, seed=seed, is_cautious=is_automatic and has_covariances, **given)
+
+
+def with_layers(
+    settings: Settings, given: Mapping[str, Any], n_layers: Any, n_frames: int
+) -> Settings:
+    """The settings of a linear factorial model that is trained on so many frames."""
+    n_layers = int(check_scalar(n_layers, "n_layers", Integral, min_val=1))
+    inference = given["inference"]
+    check_choice(inference, "inference", ("auto", "exact", "variational"))
+    refuse_unless(given, {"emission": "gaussian", "n_mix": 1}, "the 'linear' factorial model")
+    n_joint, most = settings.n_states**n_layers, _MOST_JOINT_STATES.get(inference, 0)
+    n_tables = n_layers + 4
+    fits = n_joint <= most and 8 * n_tables * n_joint * n_frames <= _MOST_EXACT_BYTES
+    if inference == "exact" and not fits:
+        raise ValueError(
+            f"inference='exact' cannot hold n_states ** n_layers = {settings.n_states} ** "
+            f"{n_layers} joint states for a model of {n_frames} frames: the limits are {most:,} "
+            "joint states and 1 GiB. Use inference='variational' or 'auto', or a smaller model."
+        )
+    if not fits:
+        refuse_unless(given, {"alignment": "forward"}, "variational inference")
+    return settings._replace(n_layers=n_layers, variational=not fits)
+
+
+def as_arrays(parameters: Mapping[str, Any] | None, owner: str) -> dict[str, Floats]:
+    """Copies of a model's parameters, as arrays of numbers."""
+    if not isinstance(parameters, Mapping | None):
+        raise TypeError(f"{owner} must be a dict of parameters, but is {parameters!r}.")
+    arrays: dict[str, Floats] = {}
+    for name, values in (parameters or {}).items():
+        try:
+            arrays[name] = np.array(values, dtype=np.float64, ndmin=1)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"{owner}'s {name} is not an array of numbers: {error}") from error
+    return arrays
+
+
+def check_readable(streams: Streams, settings: Mapping[str, Settings]) -> None:
+    """Refuse the first sequence that its stream's emission cannot read."""
+    for name, sequences in streams.items():
+        family = family_of(settings[name])
+        for index, sequence in enumerate(sequences):
+            if objection := family.objection(sequence, settings[name]):
+                raise ValueError(f"{sample_name(index, name)} {objection}")
 
 
 def draw_seed(random_state: Any) -> int:

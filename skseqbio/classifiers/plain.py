@@ -24,9 +24,10 @@ class HMMClassifier(GenerativeHMMClassifier):
     topology : {"ergodic", "left-right", "cyclic"} or boolean matrix, default="ergodic"
         The allowed moves: any; stay or go to the next state, starting in the first; the same
         round a ring, starting anywhere; or those where ``topology[i, j]`` is true.
-    emission : {"gaussian", "student", "exemplar", "categorical"}, default="gaussian"
+    emission : {"gaussian", "student", "exemplar", "categorical", "poisson"}, default="gaussian"
         How a state explains a frame. "student" withstands outliers, "exemplar" is the cosine
-        distance of Chen et al., and "categorical" reads whole numbers as symbols.
+        distance of Chen et al., "categorical" reads whole numbers as symbols, and "poisson" as
+        counts.
     covariance_type : {"diag", "spherical", "full", "tied"}, default="diag"
         "tied" is one full matrix for all the states of a model.
     covariance_pooling : float from 0 to 1, or "auto", default="auto"
@@ -47,9 +48,10 @@ class HMMClassifier(GenerativeHMMClassifier):
         Uniform by default. An array follows the order of ``classes_``.
     max_iter : int, default=200
         The most EM iterations. Reaching it gives one `ConvergenceWarning`.
-    tol : float, default=1e-3
-        A model has converged when an iteration gains less than this for each frame.
-        0 runs all iterations.
+    tol : float or "auto", default="auto"
+        With "auto", a model has converged when its shrinking gains show that less than 0.2 per
+        parameter is left to gain in log-likelihood. With a number, it has converged when an
+        iteration gains less than that per frame, and 0 runs all iterations.
     n_init : int, default=1
         Random starts, of which each class keeps the best.
     random_state : int or RandomState, optional
@@ -70,7 +72,7 @@ class HMMClassifier(GenerativeHMMClassifier):
         parameters, so you may assign your own after ``fit``.
     transmat_ : ndarray of shape (n_models, n_states, n_states)
     means_ : ndarray of shape (n_models, n_states, n_features)
-        With ``n_mix > 1``, an axis of components follows the states.
+        With ``n_mix > 1``, an axis of components follows the states. Poisson rates are means too.
     covariances_ : ndarray of shape (n_models, n_states, n_features)
         "spherical" drops the last axis and "full" repeats it. "tied" has shape
         (n_models, n_features, n_features). For Student-t emissions these are the scales.

@@ -9,10 +9,19 @@ import numpy as np
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from skseqbio._samples import ONLY_STREAM, Streams, check_one_label_each, merge_streams
+from skseqbio._samples import (
+    ONLY_STREAM,
+    Streams,
+    as_frames,
+    check_one_label_each,
+    merge_streams,
+    split_streams,
+)
+from skseqbio._two_classes import as_decision
 from skseqbio._types import Floats, Ints
-from skseqbio.classifiers.base import BaseHMMClassifier
+from skseqbio.classifiers.base import BaseHMMClassifier, best_by_class
 from skseqbio.classifiers.parameters import draw_seed
+from skseqbio.classifiers.streaming import ScoreStream
 from skseqbio.classifiers.targets import check_labels, class_indices, group_indices
 from skseqbio.hmm import decoding
 from skseqbio.hmm.models import Models
@@ -111,6 +120,29 @@ class GenerativeHMMClassifier(BaseHMMClassifier):
             penalty = self._models[name].n_parameters() * np.log(n_frames[n_frames > 0]).sum()
             total += penalty - 2 * np.sum(log_likelihoods[name])
         return float(total)
+
+    def stream(self) -> ScoreStream:
+        """Begin to classify a live signal, in constant memory and time per frame.
+
+        Returns
+        -------
+        ScoreStream
+            Its ``update(frames)`` gives the `decision_function` up to each of the frames.
+        """
+        check_is_fitted(self)
+        return ScoreStream(self._current_models(), self._read_update, self._running_decision)
+
+    def _read_update(self, frames: Any) -> Streams:
+        parts = split_streams([frames], self._widths)
+        sample = {name: [as_frames(own, self._widths[name])] for name, (own,) in parts.items()}
+        streams = self._read_probes(merge_streams(sample), keep_padding=True)
+        if len({len(own) for (own,) in streams.values()}) > 1:
+            raise ValueError("Each update needs as many frames in every stream. Fill up with NaN.")
+        return streams
+
+    def _running_decision(self, by_model: dict[str, Floats], lengths: dict[str, Floats]) -> Floats:
+        by_class = {name: best_by_class(own, self._model_classes) for name, own in by_model.items()}
+        return as_decision(self._fuse(by_class, lengths, self.class_log_prior_))
 
     def _gather_states(self, by_stream: dict[str, list[Any]]) -> list[Any]:
         """From each stream's results to each sample's."""

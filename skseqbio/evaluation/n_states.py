@@ -36,8 +36,11 @@ def choose_n_states(
     """Find the number of states beyond which more states explain little more.
 
     Each class's frames are clustered by k-means. The distortion is the mean squared distance of a
-    frame from its cluster's centre. The elbow is the point where the curve's logarithm lies
-    farthest below the straight line between its ends.
+    frame from its cluster's centre. On logarithmic axes, frames without clusters give a straight
+    line, so the elbow is the point that lies farthest below the line between the curve's ends.
+
+    This counts clusters of frames, and does not use their order. For states that overlap, compare
+    the ``bic`` of fitted models.
 
     Parameters
     ----------
@@ -69,7 +72,7 @@ def choose_n_states(
 
     # Noise-free data reaches zero, where rounding would otherwise shape the logarithm.
     height = np.log(np.maximum(distortion, 1e-12 * distortion[0] or 1.0))
-    chord = np.interp(counts, counts[[0, -1]], height[[0, -1]])
+    chord = np.interp(np.log(counts), np.log(counts[[0, -1]]), height[[0, -1]])
     return DistortionCurve(int(counts[(chord - height).argmax()]), counts, distortion)
 
 

@@ -69,9 +69,9 @@ def grey_saliency(grey: NDArray[np.float64], downsample: int) -> NDArray[np.floa
     small -= down.trend @ small @ across.trend.T
     # A Gabor wavelet is a difference of two separable kernels, so filtering is matrix products.
     waves = down.wave @ small @ across.wave.mT
-    blurs = down.envelope @ small @ across.envelope.mT
-    maps = np.abs(waves - np.exp(-(SIGMA**2) / 2) * blurs)
-    energies = np.sqrt((maps**2).mean(axis=(1, 2)))
+    blurs = down.envelope @ (np.exp(-(SIGMA**2) / 2) * small) @ across.envelope.mT
+    squares = (waves.real - blurs) ** 2 + waves.imag**2
+    maps, energies = np.sqrt(squares), np.sqrt(squares.mean(axis=(1, 2)))
     weights = 1 / np.where(energies > _ROUNDING, energies, np.inf)
     return down.enlarge @ np.einsum("k,kij->ij", weights, maps) @ across.enlarge.T
 

@@ -128,8 +128,11 @@ def paint(
             (row_marks[:, None] * column_marks).ravel(),
             minlength=(height + 2) * len(block) * (width + 2),
         ).reshape(height + 2, len(block), width + 2)
-        cover = marks[:height, :, :width].cumsum(axis=0).cumsum(axis=2)
-        block[:] = cover.swapaxes(0, 1)
+        # These two running sums take a fraction of the time of NumPy's cumsum.
+        for row in range(1, height):
+            marks[row] += marks[row - 1]
+        cover = marks[:height].reshape(-1, width + 2) @ np.tri(width, width + 2).T
+        block[:] = cover.reshape(height, -1, width).swapaxes(0, 1)
     frames[frames < 1e-6] = 0
     return np.minimum(frames, 1, out=frames)
 

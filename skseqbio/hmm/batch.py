@@ -4,7 +4,7 @@ A slot is the place of one frame, or of padding, on an axis that runs over all a
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -76,6 +76,8 @@ class Layout(Stack):
     lengths: Ints  #: (n_models, n_sequences); zero where a model has fewer sequences
     sequence_weights: Floats  #: (n_models, n_sequences)
     panels: tuple[Panel, ...]
+    #: Each slot's known state or -1, shape (n_models, n_slots). None if no state is known.
+    known_states: Ints | None = None
 
     @cached_property
     def slot_frames(self) -> Ints:
@@ -90,12 +92,16 @@ class Layout(Stack):
     @cached_property
     def present(self) -> Bools:
         """Which slots hold a frame, shape (n_models, n_slots)."""
-        return self.slot_frames < self.lengths[:, self.slot_sequences]
+        return self._by_slot(
+            lambda p: np.arange(p.n_frames)[:, None] < self.lengths[:, None, p.members]
+        )
 
     @cached_property
     def weights(self) -> Floats:
         """The weight of each slot, shape (n_models, n_slots)."""
-        return self.present * self.sequence_weights[:, self.slot_sequences]
+        return self._by_slot(
+            lambda p: p.of(self.present) * self.sequence_weights[:, None, p.members]
+        )
 
     @cached_property
     def reading_order(self) -> Ints:
@@ -127,6 +133,13 @@ class Layout(Stack):
         paths = [viterbi(chain, p.of(table), self.lengths[:, p.members]) for p in self.panels]
         return np.hstack([path.reshape(len(path), -1) for path in paths])
 
+    def exclude_other_states(self, table: Floats) -> Floats:
+        """Overwrite with minus infinity the log-emissions that a known state rules out."""
+        if (known := self.known_states) is not None:
+            is_other = known[:, None] != np.arange(table.shape[1])[:, None]
+            np.putmask(table, is_other & (known[:, None] >= 0), -np.inf)
+        return table
+
     def count_moves(self, states: Ints, n_states: int) -> Floats:
         """Weighted moves along given paths, shape (n_models, n_states, n_states)."""
         counts = np.zeros(len(states) * n_states**2)
@@ -135,6 +148,11 @@ class Layout(Stack):
             moves = panel.of(sources)[:, :-1] + panel.of(states)[:, 1:]
             counts += np.bincount(moves.ravel(), panel.of(self.weights)[:, 1:].ravel(), len(counts))
         return counts.reshape(-1, n_states, n_states)
+
+    def _by_slot(self, of_panel: Callable[[Panel], Any]) -> Any:
+        """Join each panel's (n_models, n_frames, n_sequences) into (n_models, n_slots)."""
+        parts = [of_panel(panel).reshape(len(self.lengths), -1) for panel in self.panels]
+        return parts[0] if len(parts) == 1 else np.hstack(parts)
 
     def _grid(self, axis: int) -> Ints:
         grids = [np.mgrid[: panel.n_frames, panel.members][axis] for panel in self.panels]

@@ -1,12 +1,13 @@
 """Markov chains: their topologies, parameters and re-estimation."""
 
+from bisect import bisect
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from skseqbio._types import Bools, Floats, Ints
-from skseqbio.hmm.logspace import log
+from skseqbio.hmm.logspace import log, log_if_positive
 from skseqbio.hmm.stack import Stack
 
 
@@ -42,13 +43,16 @@ class Chain(Stack):
 
     def draw_path(self, n_frames: int, rng: np.random.Generator) -> Ints:
         """A random path of the first model, shape (n_frames, n_layers)."""
-        layers = np.arange(self.startprob.shape[1])
-        path = np.empty((n_frames, len(layers)), dtype=np.intp)
-        probabilities = self.startprob[0]
-        for frame, uniforms in enumerate(rng.random(path.shape)):
-            path[frame] = choose(probabilities, uniforms)
-            probabilities = self.transmat[0, layers, path[frame]]
-        return path
+        uniforms = rng.random((n_frames, self.startprob.shape[1]))
+        paths = []
+        for start, moves, own in zip(self.startprob[0], self.transmat[0], uniforms.T, strict=True):
+            # Plain lists, as a NumPy call for each frame would take fifty times as long.
+            rows, row, path = moves.cumsum(axis=1).tolist(), start.cumsum().tolist(), []
+            for uniform in own.tolist():
+                path.append(bisect(row, uniform * row[-1]))
+                row = rows[path[-1]]
+            paths.append(path)
+        return np.array(paths, dtype=np.intp).T
 
 
 def choose(weights: Floats, uniforms: Any) -> Ints:
@@ -69,6 +73,8 @@ def sum_over_layers(values: Floats) -> Floats:
 
 def layer_marginals(joint: Floats, joint_shape: tuple[int, ...]) -> Floats:
     """Sum out the other layers: (n, n_joint, ...) to (n, n_layers, n_states, ...)."""
+    if len(joint_shape) == 1:
+        return joint[:, None]
     cube = joint.reshape(len(joint), *joint_shape, *joint.shape[2:])
     axes = range(1, len(joint_shape) + 1)
     return np.stack([cube.sum(axis=tuple(a for a in axes if a != kept)) for kept in axes], axis=1)
@@ -86,24 +92,25 @@ class Topology(NamedTuple):
         return not np.tril(self.moves, -1).any()
 
     @property
-    def n_parameters(self) -> int:
-        """The free start and transition probabilities of one layer."""
-        return int(self.starts.sum() - 1 + self.moves.sum() - len(self.moves))
+    def n_parameters(self) -> dict[str, int]:
+        """The numbers of free start and transition probabilities of one layer."""
+        n_starts, n_moves = int(self.starts.sum()), int(self.moves.sum())
+        return {"startprob": n_starts - 1, "transmat": n_moves - len(self.moves)}
 
-    def estimate(self, start_counts: Floats, move_counts: Floats) -> Chain:
-        """The most probable chain, given one more count spread over each row's allowed entries.
+    def estimate(self, start_counts: Floats, move_counts: Floats, weight: float = 1.0) -> Chain:
+        """The most probable chain, given ``weight`` more counts spread over each row.
 
         That prior keeps every allowed move possible, and gives a row to a state that is never left.
         """
         return Chain(
-            _normalise(start_counts * self.starts + _normalise(self.starts)),
-            _normalise(move_counts * self.moves + _normalise(self.moves)),
+            _normalise(start_counts * self.starts + weight * _normalise(self.starts)),
+            _normalise(move_counts * self.moves + weight * _normalise(self.moves)),
         )
 
     def log_prior(self, chain: Chain) -> Floats:
-        """The penalty that `estimate` maximises along with the likelihood, for each model."""
-        starts = np.log(chain.startprob[..., self.starts]) @ _normalise(self.starts)[self.starts]
-        moves = np.log(chain.transmat[..., self.moves]) @ _normalise(self.moves)[self.moves]
+        """For each model, the penalty that `estimate` maximises too, at a weight of 1."""
+        starts = log_if_positive(chain.startprob) @ _normalise(self.starts)
+        moves = (log_if_positive(chain.transmat) * _normalise(self.moves)).sum(axis=(2, 3))
         return (starts + moves).sum(axis=1)
 
 

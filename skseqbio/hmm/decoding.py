@@ -3,8 +3,6 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
 from skseqbio._types import Floats, Ints
 from skseqbio.hmm.inference import inference_of
 from skseqbio.hmm.models import Models
@@ -25,7 +23,9 @@ def best_paths(model: Models, sequences: Sequence[Floats]) -> list[Ints]:
 def state_posteriors(model: Models, sequences: Sequence[Floats]) -> list[Floats]:
     """Each frame's state probabilities: (n_frames, n_states), or (n_frames, n_layers, n_states)."""
     found = _each_sequence(inference_of(model.settings).posteriors, model, sequences)
-    return [np.where(posteriors > _TRACE, posteriors, 0) for posteriors in found]
+    for posteriors in found:
+        posteriors *= posteriors > _TRACE
+    return found
 
 
 def _each_sequence(

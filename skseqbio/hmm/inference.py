@@ -54,7 +54,7 @@ class Exact:
         self, chain: Chain, emission: Any, encoded: Any, layout: Layout, memory: Any
     ) -> Improved:
         """The E-step, and the emission's M-step."""
-        table = emission.log_density(encoded)
+        table = layout.exclude_other_states(emission.log_density(encoded))
         if not emission.follows_best_path:
             smoothed = layout.forward_backward(chain, table)
             return Improved(smoothed, emission.updated(encoded, table), None)

@@ -9,12 +9,19 @@ from skseqbio.hmm.exponential import LOWEST, exp_in_place
 #: keeps `exp` and later products clear of subnormal numbers, which are many times slower.
 NEGLIGIBLE = LOWEST
 _NEGLIGIBLE_BY_BYTES = {8: NEGLIGIBLE, 4: -40.0}
+#: For so few terms, one slow NumPy call takes less time than several quick ones.
+_FEW_TERMS = 1000
 
 
 def log(probabilities: Floats) -> Floats:
     """Natural logarithm, with an exact minus infinity for zero."""
     with np.errstate(divide="ignore"):
         return np.log(probabilities)
+
+
+def log_if_positive(probabilities: Floats) -> Floats:
+    """Natural logarithm, but zero for zero: a prior does not cover what is ruled out."""
+    return np.log(np.where(probabilities > 0, probabilities, 1))
 
 
 def exp_relative(log_values: Floats, axis: int | tuple[int, ...]) -> Floats:
@@ -34,6 +41,8 @@ def softmax(log_values: Floats, axis: int) -> Floats:
 
 def logsumexp(log_values: Floats, axis: int) -> Floats:
     """``log(sum(exp(log_values)))`` along ``axis``."""
+    if log_values.size <= _FEW_TERMS:
+        return np.logaddexp.reduce(log_values, axis)
     terms = log_values.copy()
     peak = exp_relative(terms, axis)
     return np.log(terms.sum(axis=axis)) + peak.squeeze(axis)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from skseqbio._types import Bools, Ints
+from skseqbio._types import Bools, Floats, Ints
 from skseqbio.hmm.chain import Chain
 from skseqbio.hmm.emissions.base import Emission
 from skseqbio.hmm.settings import Settings
@@ -31,7 +31,9 @@ class Models(Stack):
     def n_parameters(self) -> int:
         """The free parameters of one model."""
         n_layers = len(self.chain.joint_shape)
-        return n_layers * self.settings.topology.n_parameters + self.emission.n_parameters()
+        counts = {name: n_layers * n for name, n in self.settings.topology.n_parameters.items()}
+        counts |= self.emission.n_parameters()
+        return sum(count for name, count in counts.items() if name not in self.settings.fixed)
 
     def parameters(self) -> dict[str, NDArray[Any]]:
         """The arrays that a classifier shows. Only a linear factorial model has a layer axis."""
@@ -43,28 +45,35 @@ class Models(Stack):
         }
 
     def with_parameters(self, shown: Mapping[str, Any]) -> "Models":
-        """The inverse of `parameters`."""
-        arrays = {
-            name: np.asarray(value, dtype=np.float64)
-            for name, value in shown.items()
-            if name != "symbols"
-        }
-        for name, array in arrays.items():
-            if not np.isfinite(array).all():
-                raise ValueError(f"{name}_ holds NaN or infinity.")
-            is_probability = name in ("startprob", "transmat", "weights", "emissionprob")
-            if is_probability and (array.min() < 0 or np.abs(array.sum(axis=-1) - 1).max() > 1e-6):
-                raise ValueError(f"Each row of {name}_ must hold probabilities that sum to one.")
-        # Matrices that are not positive definite fail when they are factorised.
-        is_diagonal = self.settings.covariance_type in ("diag", "spherical")
-        for name in ["rates", "covariances"] if is_diagonal else []:
-            if name in arrays and arrays[name].min() <= 0:
-                raise ValueError(f"{name}_ must be positive.")
+        """The inverse of `parameters`. A single model's arrays may lack the axis of models."""
+        arrays = {}
+        for name, current in self.parameters().items():
+            if name != "symbols":
+                arrays[name] = self._checked(
+                    name, np.asarray(shown[name], np.float64), current.shape
+                )
         chain = Chain(
             arrays["startprob"].reshape(self.chain.startprob.shape),
             arrays["transmat"].reshape(self.chain.transmat.shape),
         )
         return replace(self, chain=chain, emission=self.emission.with_parameters(arrays))
+
+    def _checked(self, name: str, array: Floats, shape: tuple[int, ...]) -> Floats:
+        if [n for n in array.shape if n != 1] != [n for n in shape if n != 1]:
+            expected = shape[1:] if len(self) == 1 else shape
+            raise ValueError(f"{name}_ has shape {array.shape}, but must have shape {expected}.")
+        array = array.reshape(shape)
+        if not np.isfinite(array).all():
+            raise ValueError(f"{name}_ holds NaN or infinity.")
+        if name in ("startprob", "transmat", "weights", "emissionprob"):
+            if array.min() < 0 or np.abs(array.sum(axis=-1) - 1).max() > 1e-6:
+                raise ValueError(f"Each row of {name}_ must hold probabilities that sum to one.")
+        elif name == "covariances" and self.settings.covariance_type in ("full", "tied"):
+            if not _are_positive_definite(array):
+                raise ValueError("covariances_ must hold symmetric, positive definite matrices.")
+        elif (name != "means" or self.settings.emission == "poisson") and array.min() <= 0:
+            raise ValueError(f"{name}_ must be positive.")
+        return array
 
     @property
     def shown_layers(self) -> int | slice:
@@ -75,3 +84,14 @@ class Models(Stack):
         """Random frames from the first model, and their states."""
         path = self.chain.draw_path(n_frames, rng)
         return self.emission.draw(path, rng), path[:, self.shown_layers]
+
+
+def _are_positive_definite(matrices: Floats) -> bool:
+    try:
+        np.linalg.cholesky(matrices)
+    except np.linalg.LinAlgError:
+        return False
+    scales = np.sqrt(np.diagonal(matrices, axis1=-2, axis2=-1))
+    return bool(
+        (abs(matrices - matrices.mT) <= 1e-6 * scales[..., None] * scales[..., None, :]).all()
+    )

@@ -9,12 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skseqbio._types import Floats, Ints
+from skseqbio._types import Bools, Floats, Ints
 from skseqbio.hmm.chain import Chain, layer_marginals, sum_over_layers
 from skseqbio.hmm.logspace import log
+from skseqbio.hmm.pieces import cut, piece_length
 from skseqbio.hmm.smoothing import smooth_both_ways
 from skseqbio.hmm.steps import MaxStep, Step, summing_step
-from skseqbio.hmm.sweep import sweep
+from skseqbio.hmm.sweep import suits_pieces, sweep
+
+#: From this many sequences on, NumPy's argmax over states is slower than three simple passes.
+_MANY_COLUMNS = 300
 
 
 class Smoothed(NamedTuple):
@@ -124,14 +128,62 @@ def viterbi(chain: Chain, table: Floats, lengths: Ints) -> Ints:
     n_models, _, n_frames, n_sequences = table.shape
     table[:, :, 0] += chain.log_start()[:, :, None]
     sweep(MaxStep(chain.transmat), table)
-    log_moves = log(chain.transmat)
+    # A sequence's last frame and its padding have no next state to move to.
+    is_last = np.arange(1, n_frames + 1)[:, None] >= lengths[:, None]
+    anywhere = np.zeros((n_models, n_sequences), dtype=np.intp)
+    if not suits_pieces(table):
+        return _trace_back(chain, table, is_last, anywhere)
+
     path = np.empty((n_models, n_frames, n_sequences), dtype=np.intp)
-    path[:, -1] = table[:, :, -1].argmax(axis=1)
-    for frame in range(n_frames - 2, -1, -1):
-        targets = np.stack(np.unravel_index(path[:, frame + 1], chain.joint_shape), axis=1)
-        onward = sum_over_layers(np.take_along_axis(log_moves, targets[:, :, None], axis=3))
-        goes_on = (frame + 1 < lengths)[:, None]
-        path[:, frame] = (table[:, :, frame] + np.where(goes_on, onward, 0)).argmax(axis=1)
+    length = piece_length(table.shape)
+    (pieces, tail), (ends, tail_ends) = cut(table, length), cut(is_last, length)
+    paths, tail_path = cut(path, length)
+    tail_path[...] = _trace_back(chain, tail, tail_ends, anywhere)
+    pieces, ends = (array.reshape(*array.shape[:-2], -1) for array in (pieces, ends))
+    # Guess that each piece starts in its likeliest state, and trace back again the piece before
+    # any that does not. The last piece is right at once, so this ends with all of them right.
+    last = tail_path[:, 0] if tail_path.size else anywhere
+    following = np.hstack([pieces[:, :, 0, n_sequences:].argmax(axis=1), last])
+    found = _trace_back(chain, pieces, ends, following)
+    while (is_wrong := found[:, 0, n_sequences:] != following[:, :-n_sequences]).any():
+        wrong = np.flatnonzero(is_wrong.any(axis=0))
+        following[:, wrong] = found[:, 0, wrong + n_sequences]
+        again = pieces.take(wrong, axis=3), ends.take(wrong, axis=2), following[:, wrong]
+        found[..., wrong] = _trace_back(chain, *again, earlier=found.take(wrong, axis=2))
+    paths[...] = found.reshape(paths.shape)
+    return path
+
+
+def _trace_back(
+    chain: Chain, messages: Floats, is_last: Bools, following: Ints, earlier: Ints | None = None
+) -> Ints:
+    """The best paths through Viterbi's messages, given the joint state that follows each.
+
+    ``earlier`` paths through the same messages are overwritten only until the new ones join them.
+    """
+    n_models, n_joint, n_frames, n_sequences = messages.shape
+    path = np.empty((n_models, n_frames, n_sequences), np.intp) if earlier is None else earlier
+    log_moves, has_end = log(chain.transmat), np.asarray(is_last.any(axis=(0, 2))).tolist()
+    is_single = log_moves.shape[:2] == (1, 1)
+    # Among the best states, the first has the highest of these numbers.
+    countdown = np.arange(n_joint - 1, -1, -1, dtype=np.min_scalar_type(n_joint))[:, None]
+    for frame in reversed(range(n_frames)):
+        if is_single:
+            scores = log_moves[0].take(following[0], axis=2)
+        else:
+            targets = np.stack(np.unravel_index(following, chain.joint_shape), axis=1)
+            scores = sum_over_layers(np.take_along_axis(log_moves, targets[:, :, None], axis=3))
+        if has_end[frame]:
+            np.copyto(scores, 0, where=is_last[:, None, frame])
+        scores += messages[:, :, frame]
+        if n_sequences < _MANY_COLUMNS:
+            following = scores.argmax(axis=1)
+        else:
+            is_best = scores == scores.max(axis=1, keepdims=True)
+            following = n_joint - 1 - (is_best * countdown).max(axis=1)
+        if earlier is not None and (following == earlier[:, frame]).all():
+            break
+        path[:, frame] = following
     return path
 
 
@@ -166,3 +218,40 @@ class _Onward:
         self.elapsed += table.shape[2]
         self.arriving = step.move(table[:, :, -1])
         return table
+
+
+class Filter:
+    """The forward recursion over one sequence whose frames arrive a few at a time."""
+
+    def __init__(self, chain: Chain, alignment: str = "forward") -> None:
+        is_max = alignment == "viterbi"
+        self._step = MaxStep(chain.transmat) if is_max else summing_step(chain.transmat)
+        self._log_arriving = chain.log_start()[:, :, None]
+        self._log_likelihood = np.zeros((len(chain.transmat), 1))
+
+    @np.errstate(invalid="ignore")
+    def update(self, table: Floats) -> tuple[Floats, Floats]:
+        """Take the next log-emissions, of shape (n_models, n_joint_states, n_frames).
+
+        Returns the log-probability of each state given the frames up to it, in the same shape, and
+        the log-likelihood of the frames up to each, of shape (n_models, n_frames).
+        """
+        step, messages = self._step, table[..., None].copy()
+        messages[:, :, 0] += self._log_arriving
+        step.encode(messages)
+        sweep(step, messages)
+        filtered = step.decode(messages[..., 0])
+        filtered = np.nan_to_num(
+            filtered - step.total(filtered, axis=1)[:, None], nan=-np.inf, neginf=-np.inf
+        )
+
+        moved = filtered.copy()
+        log_scale = step.encode(moved)
+        arriving = np.dstack(
+            [self._log_arriving, step.decode(step.move(moved)) + log_scale[:, None]]
+        )
+        totals = self._log_likelihood + step.total(arriving[..., :-1] + table, axis=1).cumsum(
+            axis=1
+        )
+        self._log_arriving, self._log_likelihood = arriving[..., -1:].copy(), totals[:, -1:].copy()
+        return filtered, totals

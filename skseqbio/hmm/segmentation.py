@@ -1,6 +1,7 @@
 """A first guess at each frame's state, from which training starts."""
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
 from skseqbio._types import Floats, Ints
 from skseqbio.hmm.batch import Layout
@@ -9,6 +10,8 @@ from skseqbio.hmm.recursions import equal_division
 from skseqbio.hmm.settings import Settings
 
 _LLOYD_ITERATIONS = 8
+#: The frames in a stretch. Longer ones show weaker regimes, and blur shorter ones.
+_WINDOW = 21
 # Points have unit spread. Differences below this are rounding, which must not decide a tie, since
 # it varies with the other models in the block.
 TIE = 1e-9
@@ -22,7 +25,10 @@ def segment(points: Floats, layout: Layout, settings: Settings, rng: np.random.G
     if settings.topology.is_ordered or settings.alignment in ("uniform", "parts"):
         lengths = layout.lengths[:, layout.slot_sequences]
         return equal_division(layout.slot_frames, lengths, settings.n_states)
-    clusters = k_means(points, layout.weights, layout, settings.n_states, rng)
+    points = _local_statistics(points, layout) if settings.seeks_regimes else points
+    clusters = k_means(
+        points, layout.weights, layout, settings.n_states, rng, settings.most_clustered
+    )
     return number_along_topology(clusters, layout, settings)
 
 
@@ -41,18 +47,37 @@ def number_along_topology(clusters: Ints, layout: Layout, settings: Settings) ->
 
 
 def k_means(
-    points: Floats, weights: Floats, layout: Layout, n_clusters: int, rng: np.random.Generator
+    points: Floats,
+    weights: Floats,
+    layout: Layout,
+    n_clusters: int,
+    rng: np.random.Generator,
+    most: int | None = None,
 ) -> Ints:
-    """Cluster each model's points. All models use the same random draws."""
-    centres = _seed_centres(points, weights, layout, n_clusters, rng)
-    handicap = TIE * np.arange(n_clusters)
-    for _ in range(_LLOYD_ITERATIONS):
-        closeness = centres @ points.swapaxes(1, 2)
-        closeness -= (0.5 * (centres**2).sum(axis=2) + handicap)[:, :, None]
+    """Cluster each model's points, by centres found among ``most`` of them.
+
+    All models use the same random draws.
+    """
+    everything = points
+    if most is not None and points.shape[1] > most:
+        drawn, order = rng.choice(points.shape[1], most, replace=False), np.arange(most)
+        points, weights = points[:, drawn], weights[:, drawn]
+    else:
+        order = layout.reading_order
+    centres = _seed_centres(points, weights, order, n_clusters, rng)
+    for _ in range(_LLOYD_ITERATIONS - 1):
+        closeness = _closeness(points, centres)
         members = (closeness == closeness.max(axis=1, keepdims=True)) * weights[:, None]
         mass = members.sum(axis=2, keepdims=True)
         np.divide(members @ points, mass, out=centres, where=mass > 0)
-    return closeness.argmax(axis=1)
+    return _closeness(everything, centres).argmax(axis=1)
+
+
+def _closeness(points: Floats, centres: Floats) -> Floats:
+    """Highest for each point's nearest centre, shape (n_models, n_clusters, n_slots)."""
+    closeness = centres @ points.swapaxes(1, 2)
+    closeness -= (0.5 * (centres**2).sum(axis=2) + TIE * np.arange(centres.shape[1]))[:, :, None]
+    return closeness
 
 
 def one_hot(labels: Ints, n_labels: int) -> Floats:
@@ -60,8 +85,27 @@ def one_hot(labels: Ints, n_labels: int) -> Floats:
     return (labels[:, None] == np.arange(n_labels)[:, None]).astype(np.float64)
 
 
+def _local_statistics(points: Floats, layout: Layout) -> Floats:
+    """The mean and the log-variance around each frame, in units of their sampling errors."""
+
+    def moving_sum(values: Floats) -> Floats:
+        sums = np.empty(values.shape)
+        for panel in layout.panels:
+            uniform_filter1d(panel.of(values), _WINDOW, -2, panel.of(sums), mode="constant")
+        return sums
+
+    present = layout.present[:, None] * 1.0
+    values, counts = points.swapaxes(1, 2) * present, np.maximum(moving_sum(present), TIE)
+    means = moving_sum(values) / counts
+    variances = np.maximum(moving_sum(values**2) / counts - means**2, 0)
+    usual = variances @ layout.weights[:, :, None] / layout.weights.sum(axis=1)[:, None, None] + TIE
+    # Some of the usual variance is added, or a stretch of equal values would be infinitely far off.
+    spreads = np.log(variances / usual + 0.01) / np.sqrt(2)
+    return (np.hstack([means / np.sqrt(usual), spreads]) * present).swapaxes(1, 2)
+
+
 def _seed_centres(
-    points: Floats, weights: Floats, layout: Layout, n_clusters: int, rng: np.random.Generator
+    points: Floats, weights: Floats, order: Ints, n_clusters: int, rng: np.random.Generator
 ) -> Floats:
     """Greedy k-means++: of a few distant candidates, keep the one that covers the most."""
     models = np.arange(len(points))
@@ -71,7 +115,7 @@ def _seed_centres(
     for cluster in range(n_clusters):
         uniforms = rng.random(2 + int(np.log(n_clusters)) if cluster else 1)
         chances = weights * nearest * (nearest > TIE) if cluster else weights
-        slots = layout.reading_order[choose(chances[:, None, layout.reading_order], uniforms)]
+        slots = order[choose(chances[:, None, order], uniforms)]
         candidates = points[models[:, None], slots]
         distances = (-2 * candidates) @ points.swapaxes(1, 2)
         distances += norms[:, None]

@@ -17,7 +17,7 @@ class Settings(NamedTuple):
     dof: float
     alignment: str
     max_iter: int
-    tol: float
+    tol: float | None  #: The least gain per frame, or None to go by ``slack``.
     n_init: int
     seed: int
     #: The layers of a linear factorial model; None for a plain HMM.
@@ -25,6 +25,17 @@ class Settings(NamedTuple):
     variational: bool = False
     #: Whether the data chose the pooling. An automatic floor then takes more care too.
     is_cautious: bool = False
+    #: Without a ``tol``: the log-likelihood per parameter that a converged model may still lack.
+    slack: float = 0.2
+    #: The weight of each prior, in frames or counts.
+    prior_weight: float = 1.0
+    #: The parameters that training leaves as they are.
+    fixed: tuple[str, ...] = ()
+    #: Whether the first states are clusters of stretches of frames, and not of single frames.
+    seeks_regimes: bool = False
+    #: Clusters are found among at most so many frames. None takes all, which a block of several
+    #: models needs, so that none affects another.
+    most_clustered: int | None = None
 
     @property
     def n_states(self) -> int:

@@ -5,7 +5,10 @@ import numpy as np
 from skseqbio._types import Floats
 from skseqbio.hmm.logspace import softmax
 from skseqbio.hmm.steps import LogStep, ScaledStep, Step
-from skseqbio.hmm.sweep import sweep
+from skseqbio.hmm.sweep import suits_pieces, sweep
+
+#: For a larger table, the memory for running both directions at once costs more than a second loop.
+_LARGEST_DOUBLED = 130_000
 
 
 def smooth_both_ways(
@@ -48,6 +51,10 @@ def _sweep_both_ways(step: Step, table: Floats) -> tuple[Floats, Floats]:
     """
     n_models = len(table)
     mirrored = step.transmat.swapaxes(2, 3)[:, :, ::-1, ::-1]
+    if table.size > _LARGEST_DOUBLED and suits_pieces(table):
+        forward = table.copy()
+        sweep(type(step)(mirrored), table[:, ::-1, ::-1, ::-1])
+        return forward, sweep(step, forward)
     both = np.concatenate([table, table[:, ::-1, ::-1, ::-1]])
     log_scale = sweep(type(step)(np.concatenate([step.transmat, mirrored])), both)
     table[...] = both[n_models:, ::-1, ::-1, ::-1]

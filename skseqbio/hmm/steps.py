@@ -17,6 +17,8 @@ from skseqbio.hmm.logspace import exp_relative, log, logaddexp, logsumexp
 _HEADROOM = {8: 1e-100, 4: 1e-15}
 # From any state, every state receives at least this share, which dwarfs what NEGLIGIBLE rounds off.
 _SMALLEST_SCALED_MOVE = {8: 1e-30, 4: 1e-7}
+#: A dense chain takes all moves in one array operation while their scores stay in the cache.
+_MOST_PAIRS = 100_000
 
 
 class Moved(NamedTuple):
@@ -38,6 +40,12 @@ class Step(ABC):
     def __init__(self, transmat: Floats) -> None:
         self.transmat = transmat
         self.n_models, self.n_layers, self.n_states, _ = transmat.shape
+
+    @property
+    def can_forget(self) -> bool:
+        """Whether the chain ever moves back. If not, its messages depend on all the past."""
+        sources, targets = np.nonzero(self.transmat.any(axis=(0, 1)))
+        return bool((sources < targets).any() and (sources > targets).any())
 
     def move(self, messages: Floats) -> Floats:
         """What arrives in each state one frame later."""
@@ -105,10 +113,15 @@ class ScaledStep(Step):
         return np.log(total[:, 0])
 
     def smooth(self, layer: int, before: Floats, after: Floats, weights: Floats) -> Moved:
-        """Posteriors and move counts, from the messages on the two sides of one layer's move."""
+        """Posteriors and move counts, from the messages on the two sides of one layer's move.
+
+        It overwrites ``before``.
+        """
         posteriors = self.move_layer(layer, before)
-        after = after * (weights / np.einsum("gsl,gsl->gl", posteriors, after))[:, None]
         posteriors *= after
+        shares = (weights / posteriors.sum(axis=1))[:, None]
+        posteriors *= shares
+        before *= shares
         pairs = self._by_layer(layer, before) @ self._by_layer(layer, after).swapaxes(2, 3)
         return Moved(posteriors, pairs.sum(axis=1) * self.transmat[:, layer])
 
@@ -174,11 +187,35 @@ class LogStep(_EdgeStep):
 class MaxStep(_EdgeStep):
     """Keeps only the best path into each state."""
 
+    def __init__(self, transmat: Floats) -> None:
+        super().__init__(transmat)
+        self._log_moves = list(log(transmat).swapaxes(0, 1)[:, :, None, :, :, None])
+
+    def move_layer(self, layer: int, messages: Floats) -> Floats:
+        if len(self.sources) < self.n_states or messages.size * self.n_states > _MOST_PAIRS:
+            return super().move_layer(layer, messages)
+        pairs = self._by_layer(layer, messages)[:, :, :, None] + self._log_moves[layer]
+        return np.maximum.reduce(pairs, axis=2).reshape(messages.shape)
+
     def _merge(self, first: Floats, second: Floats) -> Floats:
         return np.maximum(first, second, out=first)
 
     def total(self, log_values: Floats, axis: int) -> Floats:
         return log_values.max(axis=axis)
+
+
+def sweep_frame_by_frame(step: Step, table: Floats, elapsed: int = 0) -> Floats:
+    """`skseqbio.hmm.sweep.sweep`, as the textbook has it."""
+    log_scale = np.zeros_like(table[:, 0, 0])
+    times, move, period = step.times, step.move, step.period
+    previous = None
+    for count, frame in enumerate(table.transpose(2, 0, 1, 3), start=elapsed + 1):
+        if previous is not None:
+            times(frame, move(previous), out=frame)
+        if period and count % period == 0:
+            log_scale += step.rescale(frame)
+        previous = frame
+    return log_scale
 
 
 def summing_step(transmat: Floats) -> ScaledStep | LogStep:

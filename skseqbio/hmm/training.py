@@ -71,7 +71,7 @@ def train_with_shared(
 ) -> Models:
     """`train`, given the shared values. No subject then affects another's model."""
     n_iterations = min(
-        settings.max_iter, _TYPICAL_ITERATIONS if settings.tol else settings.max_iter
+        settings.max_iter, settings.max_iter if settings.tol == 0 else _TYPICAL_ITERATIONS
     )
     passes = settings.n_init * n_iterations
     order, parts = _map_blocks(train_block, subjects, settings, (shared,), passes, n_jobs, verbose)

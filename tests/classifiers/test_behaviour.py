@@ -172,7 +172,7 @@ def test_verbose_shows_a_progress_bar(make, capsys):
     ("model", "message"),
     [
         (HMMClassifier(0), "n_states"),
-        (HMMClassifier(emission="poisson"), "emission must be one of"),
+        (HMMClassifier(emission="laplace"), "emission must be one of"),
         (HMMClassifier(covariance_pooling=1.5), "covariance_pooling"),
         (HMMClassifier(tol=np.nan), "tol"),
         (HMMClassifier(model_per="walk"), "model_per"),

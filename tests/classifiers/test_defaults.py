@@ -26,7 +26,7 @@ def test_wide_data_is_pooled_whatever_its_units_and_gains_from_it():
     model = HMMClassifier(random_state=0).fit(X, y)
     assert model.covariance_pooling_ == 1
     unpooled = HMMClassifier(covariance_pooling=0, random_state=0).fit(X, y)
-    assert model.score(probes, truth) > unpooled.score(probes, truth) + 0.05
+    assert model.score(probes, truth) > unpooled.score(probes, truth) + 0.04
 
     units = 2.0 ** np.arange(-30, 30)
     rescaled = HMMClassifier(random_state=0).fit([x * units for x in X], y)

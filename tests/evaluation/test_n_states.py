@@ -23,3 +23,11 @@ def test_distortion_is_the_mean_squared_distance_to_the_centres():
 def test_too_few_candidates_are_refused():
     with pytest.raises(ValueError, match="three or more"):
         choose_n_states([[1.0, 2.0]], candidates=[1, 2])
+
+
+@pytest.mark.parametrize("n_features", [1, 2])
+@pytest.mark.parametrize("gap", [6, 20])
+def test_three_states_in_few_features_give_three(n_features, gap):
+    rng = np.random.default_rng(0)
+    x = gap * (np.arange(900)[:, None] // 30 % 3) + rng.normal(size=(900, n_features))
+    assert choose_n_states([x]).n_states == 3

@@ -148,3 +148,9 @@ def test_straightening_undoes_a_lean_and_keeps_the_widths(cleaned_walks):
     one, other = WalkStraightener().transform([walk, leaning])
     assert np.abs(one - other).sum() < 0.2 * np.abs(walk - leaning).sum()
     assert_allclose(other.sum(axis=2), walk.sum(axis=2), atol=1e-4)
+
+
+def test_chained_features_are_pointed_to_stream_union():
+    friezes = FriezeTransformer().transform([np.ones((5, 8, 6))])
+    with pytest.raises(ValueError, match="StreamUnion"):
+        WaveletApprox().transform(friezes)

@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from skseqbio.hmm import smoothing, sweep
 from skseqbio.hmm.chain import Chain, make_topology
+from skseqbio.hmm.pieces import sweep_in_pieces
 from skseqbio.hmm.recursions import (
     forward_backward,
     forward_score,
@@ -10,8 +12,7 @@ from skseqbio.hmm.recursions import (
     viterbi,
     viterbi_score,
 )
-from skseqbio.hmm.steps import LogStep, MaxStep, ScaledStep, summing_step
-from skseqbio.hmm.sweep import sweep_frame_by_frame, sweep_in_chunks
+from skseqbio.hmm.steps import LogStep, MaxStep, ScaledStep, summing_step, sweep_frame_by_frame
 from tests.hmm.enumeration import enumerate_paths, flatten, path_log_probability
 
 TOPOLOGIES = {
@@ -101,26 +102,26 @@ def test_thin_slabs_give_the_score_of_the_whole_table(score, slab_frames, topolo
     assert_allclose(score(chain, tables, lengths), score(chain, [table], lengths), rtol=1e-12)
 
 
-def last_message(step, sweep, table):
+def last_message(step, run, table):
     table = table.copy()
     log_scale = step.encode(table).sum(axis=1)
     with np.errstate(invalid="ignore"):
-        log_scale += sweep(step, table)
+        log_scale += run(step, table)
     messages = step.decode(table)
     return log_scale + step.total(messages[:, :, -1], 1), messages - messages.max(1, keepdims=True)
 
 
-@pytest.mark.parametrize("n_frames", [9, 150, 401])
+@pytest.mark.parametrize("n_frames", [33, 150, 401])
 @pytest.mark.parametrize("n_layers", [1, 2])
 @pytest.mark.parametrize(
     ("topology", "kind"),
     [("ergodic", ScaledStep), ("left-right", LogStep), ("cyclic", LogStep), ("cyclic", MaxStep)],
 )
-def test_chunks_give_the_plain_sweep(topology, kind, n_layers, n_frames):
+def test_pieces_give_the_plain_sweep(topology, kind, n_layers, n_frames):
     rng = np.random.default_rng(3)
     chain = random_chain(topology, rng, 2, n_layers)
     table, step = random_table(chain, np.array([n_frames, 5]), rng, 10), kind(chain.transmat)
-    score, messages = last_message(step, sweep_in_chunks, table)
+    score, messages = last_message(step, sweep_in_pieces, table)
     expected_score, expected_messages = last_message(step, sweep_frame_by_frame, table)
     assert_allclose(score, expected_score, rtol=1e-11)
     assert_allclose(messages, expected_messages, atol=1e-9)
@@ -134,3 +135,45 @@ def test_scaled_arithmetic_gives_plain_log_space_on_long_hostile_sequences():
     scaled, _ = last_message(ScaledStep(chain.transmat), sweep_frame_by_frame, table)
     plain, _ = last_message(LogStep(chain.transmat), sweep_frame_by_frame, table)
     assert_allclose(scaled, plain, rtol=1e-12)
+
+
+def long_problem(kind, n_states, spread, n_frames=1003):
+    rng, stay = np.random.default_rng(5), {"sticky": 3000, "frozen": 1e12}.get(kind, 3)
+    allowed = make_topology(kind if kind in ("cyclic", "left-right") else "ergodic", n_states)
+    moves = (
+        rng.uniform(0.1, 1, (2, 1, n_states, n_states)) + stay * np.eye(n_states)
+    ) * allowed.moves
+    start = np.tile(allowed.starts / allowed.starts.sum(), (2, 1, 1))
+    chain, lengths = Chain(start, moves / moves.sum(-1, keepdims=True)), np.r_[n_frames, 700]
+    table = random_table(chain, lengths, rng, spread)
+    table[:, :, 300:420] = 0  # A gap, across which nothing is forgotten.
+    return chain, table, lengths
+
+
+@pytest.mark.parametrize("kind", ["ergodic", "sticky", "frozen", "cyclic", "left-right"])
+@pytest.mark.parametrize("n_states", [2, 3, 5, 12])
+@pytest.mark.parametrize("spread", [0.05, 1, 30])
+def test_long_sequences_get_the_plain_recursions_results(kind, n_states, spread, monkeypatch):
+    chain, table, lengths = long_problem(kind, n_states, spread)
+    weights = (np.arange(lengths[0])[:, None] < lengths) * np.ones((2, 1, 1))
+
+    def results():
+        posteriors = table.copy()
+        smoothed = forward_backward(chain, posteriors, weights)
+        paths = viterbi(chain, table.copy(), np.tile(lengths, (2, 1)))
+        on_paths = [
+            path_log_probability(
+                chain.startprob[m, 0], chain.transmat[m, 0], table[m, :, :n, s].T, paths[m, :n, s]
+            )
+            for m in range(2)
+            for s, n in enumerate(lengths)
+        ]
+        scores = [score(chain, [table.copy()], lengths) for score in (forward_score, viterbi_score)]
+        return posteriors, *smoothed, on_paths, *scores
+
+    in_pieces = results()
+    monkeypatch.setattr(smoothing, "_LARGEST_DOUBLED", 0)
+    one_way_at_a_time = results()
+    monkeypatch.setattr(sweep, "_LONG_FRAMES", np.inf)
+    for *found, expected in zip(in_pieces, one_way_at_a_time, results(), strict=True):
+        assert_allclose(found, [expected] * 2, rtol=1e-10, atol=1e-8)

@@ -5,6 +5,7 @@ from skseqbio.hmm.emissions.base import Emission
 from skseqbio.hmm.emissions.categorical import Categorical
 from skseqbio.hmm.emissions.exemplar import Exemplar
 from skseqbio.hmm.emissions.gaussian import Gaussian, Student
+from skseqbio.hmm.emissions.poisson import Poisson
 from skseqbio.hmm.settings import Settings
 
 FAMILIES: dict[str, type[Emission]] = {
@@ -12,6 +13,7 @@ FAMILIES: dict[str, type[Emission]] = {
     "student": Student,
     "exemplar": Exemplar,
     "categorical": Categorical,
+    "poisson": Poisson,
 }
 
 

@@ -70,7 +70,7 @@ class Additive(Elliptical):
 
     def maximised(self, statistics: Regression) -> Self:
         gram, first, second, count = statistics
-        shift = solve_layers(gram, first)
+        shift = solve_layers(gram, first) * ("means" not in self.settings.fixed)
         explained = (gram @ shift.swapaxes(1, 2)[..., None])[..., 0].swapaxes(1, 2)
         products = self.structure.products
         squares = second - products(first, shift) - products(shift, first - explained)
@@ -83,12 +83,12 @@ class Additive(Elliptical):
             rng.standard_normal(means.shape), self.covariances[0, 0]
         )
 
-    def n_parameters(self) -> int:
+    def n_parameters(self) -> dict[str, int]:
         _, n_layers, n_states, n_features = self.layers.shape
         # A constant can pass from any layer to another, so all but one lose a row.
         n_means = (n_layers * (n_states - 1) + 1) * n_features
         is_free = self.settings.covariance_pooling < 1
-        return n_means + is_free * self.structure.n_parameters(n_features)
+        return {"means": n_means, "covariances": is_free * self.structure.n_parameters(n_features)}
 
     def parameters(self) -> dict[str, NDArray[Any]]:
         return {

@@ -99,8 +99,8 @@ class Emission(Stack, ABC):
         """Random frames from the first model, along a path of shape (n_frames, n_layers)."""
 
     @abstractmethod
-    def n_parameters(self) -> int:
-        """The free parameters of one model."""
+    def n_parameters(self) -> dict[str, int]:
+        """The number of free values in each of one model's `parameters`."""
 
     @abstractmethod
     def parameters(self) -> dict[str, NDArray[Any]]:

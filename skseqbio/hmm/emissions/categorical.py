@@ -12,7 +12,7 @@ from skseqbio._types import Bools, Floats, Ints
 from skseqbio.hmm.batch import Layout, Subject
 from skseqbio.hmm.chain import choose
 from skseqbio.hmm.emissions.base import Emission
-from skseqbio.hmm.logspace import log
+from skseqbio.hmm.logspace import log, log_if_positive
 from skseqbio.hmm.segmentation import one_hot, segment
 from skseqbio.hmm.settings import Settings
 
@@ -23,12 +23,13 @@ _FIRST_BLUR = 0.2
 
 @dataclass(frozen=True, eq=False)
 class Categorical(Emission):
-    """Symbol probabilities, with one more count spread over each state's symbols as a prior.
+    """Symbol probabilities, with a prior that spreads some counts over each state's symbols.
 
     Frames are encoded as indices into the symbols. The index past the last one stands for a
     missing value, or a symbol that no training sample held, which can favour no model.
     """
 
+    settings: Settings
     symbols: tuple[float, ...]
     probabilities: Floats  #: (n_models, n_states, n_features, n_symbols)
 
@@ -59,7 +60,7 @@ class Categorical(Emission):
     ) -> tuple[Self, Ints]:
         n_models, _, n_features = frames.shape
         shape = (n_models, settings.n_states, n_features, len(shared))
-        flat = cls(shared, np.full(shape, 1 / len(shared)))
+        flat = cls(settings, shared, np.full(shape, 1 / len(shared)))
         codes = flat.encode(frames, layout.present)
 
         # Random directions keep symbols about equally far apart, however many there are.
@@ -94,20 +95,23 @@ class Categorical(Emission):
         return (counts,)
 
     def maximised(self, statistics: tuple[Floats]) -> Self:
-        counts = statistics[0] + 1 / len(self.symbols)
+        if "emissionprob" in self.settings.fixed:
+            return self
+        counts = statistics[0] + self.settings.prior_weight / len(self.symbols)
         return replace(self, probabilities=counts / counts.sum(axis=3, keepdims=True))
 
     def log_prior(self) -> Floats:
-        return np.log(self.probabilities).mean(axis=3).sum(axis=(1, 2))
+        terms = log_if_positive(self.probabilities).mean(axis=3)
+        return self.settings.prior_weight * terms.sum(axis=(1, 2))
 
     def draw(self, path: Ints, rng: np.random.Generator) -> NDArray[np.int64]:
         probabilities = self.probabilities[0, path[:, 0]]
         codes = choose(probabilities, rng.random(probabilities.shape[:2]))
         return np.array(self.symbols, dtype=np.int64)[codes]
 
-    def n_parameters(self) -> int:
+    def n_parameters(self) -> dict[str, int]:
         _, n_states, n_features, n_symbols = self.probabilities.shape
-        return n_states * n_features * (n_symbols - 1)
+        return {"emissionprob": n_states * n_features * (n_symbols - 1)}
 
     def parameters(self) -> dict[str, NDArray[Any]]:
         is_univariate = self.probabilities.shape[2] == 1

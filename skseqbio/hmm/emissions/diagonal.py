@@ -57,7 +57,8 @@ class Diagonal:
             encoded[:, :, 2 * width + 1 :] = missing
         np.square(deviations, out=encoded[:, :, :width])
         encoded[:, :, 2 * width] = 1
-        encoded[~present] = 0
+        if not present.all():
+            encoded[~present] = 0
         return encoded
 
     def decode(self, encoded: Floats, n_features: int) -> tuple[Floats, Floats]:

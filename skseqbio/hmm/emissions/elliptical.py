@@ -99,7 +99,9 @@ class Elliptical(Emission):
         structure, pooling = cls.structure_for(settings), settings.covariance_pooling
         n_models, n_features = scatter.freedom.shape
         own_target = structure.own_target(scatter, shared)[:, None]
-        own_frames = np.full((n_models, 1, 1), structure.own_frames(n_features))
+        own_frames = np.full(
+            (n_models, 1, 1), settings.prior_weight * structure.own_frames(n_features)
+        )
         if shared.scatter is None:
             return own_target, own_frames
 
@@ -114,6 +116,8 @@ class Elliptical(Emission):
         return target, total_weight / (1 - pooling) if pooling < 1 else np.zeros_like(own_frames)
 
     def for_common_frames(self) -> Self:
+        if len(self.origin) == 1:
+            return self
         # The origin of middling size, since a wild value may have carried another far away.
         by_size = np.take_along_axis(self.origin, np.abs(self.origin).argsort(axis=0), axis=0)
         middle = np.where(self.shared.constant, self.shared.fill, by_size[(len(by_size) - 1) // 2])
@@ -135,7 +139,7 @@ class Elliptical(Emission):
 
     def _estimate_covariances(self, squares: Floats, count: Floats) -> Floats:
         """The most probable covariances, given sums of squares about the new means."""
-        if self.settings.covariance_pooling == 1:
+        if self.settings.covariance_pooling == 1 or "covariances" in self.settings.fixed:
             return self.covariances
         structure = self.structure
         prior = structure.spread_over(self.strength) * self.target

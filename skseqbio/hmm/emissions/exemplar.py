@@ -125,7 +125,8 @@ class Exemplar(Emission):
         return _sum_clusters(encoded, posteriors)
 
     def maximised(self, statistics: Clusters) -> Self:
-        exemplars, counts, distances = _describe_clusters(statistics, self.exemplars)
+        held = self.exemplars if "means" in self.settings.fixed else None
+        exemplars, counts, distances = _describe_clusters(statistics, self.exemplars, held)
         # Half the squared distance between unit vectors is the cosine distance.
         reference = self.shared.total / 2
         typical = ratio(distances.sum(axis=1), _freedom(counts), reference)[:, None]
@@ -133,7 +134,8 @@ class Exemplar(Emission):
         if self.shared.scatter is not None:
             pooled = ratio(*self.shared.scatter, reference)
             mean_distance += self.settings.covariance_pooling * (pooled - mean_distance)
-        return replace(self, exemplars=exemplars, rates=self._rates_for(mean_distance))
+        rates = self.rates if "rates" in self.settings.fixed else self._rates_for(mean_distance)
+        return replace(self, exemplars=exemplars, rates=rates)
 
     def _rates_for(self, mean_distances: Floats) -> Floats:
         floor = (self.settings.variance_floor or sharing.LOWEST_FLOOR) * self.shared.total / 2
@@ -142,7 +144,7 @@ class Exemplar(Emission):
     def draw(self, path: Ints, rng: np.random.Generator) -> Floats:
         raise ValueError(_NO_DENSITY.format("sample"))
 
-    def n_parameters(self) -> int:
+    def n_parameters(self) -> dict[str, int]:
         raise ValueError(_NO_DENSITY.format("bic"))
 
     def parameters(self) -> dict[str, NDArray[Any]]:
@@ -184,11 +186,11 @@ def _sum_clusters(encoded: Floats, members: Floats) -> Clusters:
 
 
 def _describe_clusters(
-    clusters: Clusters, otherwise: Floats | float
+    clusters: Clusters, otherwise: Floats | float, held: Floats | None = None
 ) -> tuple[Floats, Floats, Floats]:
-    """Each state's mean frame, number of frames, and sum of distances to that mean."""
+    """Each state's mean frame unless one is ``held``, number of frames, and sum of distances."""
     counts, directions, sums = clusters
-    exemplars = ratio(sums, counts, otherwise)
+    exemplars = ratio(sums, counts, otherwise) if held is None else held
     counts = counts[:, :, 0]
     return exemplars, counts, np.maximum(counts - (directions * _unit(exemplars)).sum(axis=2), 0)
 

@@ -16,7 +16,7 @@ from skseqbio.hmm.emissions.base import ratio
 from skseqbio.hmm.emissions.diagonal import Distances
 from skseqbio.hmm.emissions.elliptical import Elliptical, Guess
 from skseqbio.hmm.emissions.shared import standardise
-from skseqbio.hmm.logspace import exp_relative, logsumexp
+from skseqbio.hmm.logspace import exp_relative, log, log_if_positive, logsumexp
 from skseqbio.hmm.segmentation import k_means, one_hot, segment
 from skseqbio.hmm.settings import Settings
 
@@ -57,9 +57,10 @@ class Gaussian(Elliptical):
 
     def maximised(self, statistics: MixtureMoments) -> Self:
         structure, (count, mass, first, second, visits) = self.structure, statistics
-        visits = visits + 1 / self.settings.n_mix
+        visits = visits + self.settings.prior_weight / self.settings.n_mix
         weights = visits / visits.sum(axis=2, keepdims=True)
-        shift = ratio(first, mass)
+        weights = self.weights if "weights" in self.settings.fixed else weights
+        shift = ratio(first, mass) * ("means" not in self.settings.fixed)
         gain = structure.products((mass * shift)[:, :, None], shift[:, :, None])
         if structure.is_tied:
             gain, count = gain.sum(axis=1, keepdims=True), count.sum(axis=1, keepdims=True)
@@ -67,7 +68,8 @@ class Gaussian(Elliptical):
         return replace(self, offsets=self.offsets + shift, covariances=covariances, weights=weights)
 
     def log_prior(self) -> Floats:
-        return super().log_prior() + np.log(self.weights).mean(axis=2).sum(axis=1)
+        log_weights = log_if_positive(self.weights).mean(axis=2).sum(axis=1)
+        return super().log_prior() + self.settings.prior_weight * log_weights
 
     def draw(self, path: Ints, rng: np.random.Generator) -> Floats:
         states = path[:, 0]
@@ -78,14 +80,14 @@ class Gaussian(Elliptical):
             frames[rows == row] = self.structure.colour(frames[rows == row], covariance)
         return frames + self.offsets[0, rows] + self.origin[0]
 
-    def n_parameters(self) -> int:
+    def n_parameters(self) -> dict[str, int]:
         n_components, n_features = self.offsets.shape[1:]
         n_covariances = self.covariances.shape[1] * (self.settings.covariance_pooling < 1)
-        return (
-            n_components * n_features
-            + n_covariances * self.structure.n_parameters(n_features)
-            + (n_components - self.settings.n_states)
-        )
+        return {
+            "means": n_components * n_features,
+            "covariances": n_covariances * self.structure.n_parameters(n_features),
+            "weights": n_components - self.settings.n_states,
+        }
 
     def parameters(self) -> dict[str, NDArray[Any]]:
         is_mixture = self.settings.n_mix > 1
@@ -111,7 +113,7 @@ class Gaussian(Elliptical):
         return self.structure.log_gaussian(self.offsets, self.covariances)
 
     def _mixed(self, components: Floats) -> Floats:
-        return components.reshape(*self.weights.shape, -1) + np.log(self.weights)[..., None]
+        return components.reshape(*self.weights.shape, -1) + log(self.weights)[..., None]
 
     def _pulls(self, encoded: Floats, posteriors: Floats) -> Floats:
         """How hard each frame pulls on each component."""
