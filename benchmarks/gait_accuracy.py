@@ -17,10 +17,12 @@ from sklearn.pipeline import Pipeline, make_pipeline
 
 from benchmarks.gait_protocols import (
     ANOTHER_DAY,
+    OTHER_VIEW,
     PROTOCOLS,
     hand_built_features,
     kth,
     load_protocol,
+    usf,
 )
 from benchmarks.tables import markdown
 from skseqbio import (
@@ -56,6 +58,7 @@ SHAPES = StreamUnion(
 )
 ABLATIONS = {
     "Four stances": {"hmm__n_states": 4},
+    "No generated people": {"whiten__prior_weight": 0.0},
     "Shapes in place of outlines": {"features": SHAPES, "whiten__row_widths": None},
     "Not straightened": {"straighten": "passthrough"},
     "Every bend straightened": {"straighten__smoothing": 0.03},
@@ -101,7 +104,7 @@ def baselines() -> dict[str, Pipeline]:
 
 def measure(protocol: str, quick: bool) -> Comparison:
     pipelines = {RECIPE: make_gait_pipeline(), **baselines()}
-    for name, change in {} if quick else ABLATIONS.items():
+    for name, change in list(ABLATIONS.items())[: 2 if quick else None]:
         pipelines[name] = make_gait_pipeline().set_params(**change)
     walks, people, folds = load_protocol(protocol)
     return compare_estimators(pipelines, walks, people, cv=folds)
@@ -136,6 +139,16 @@ def ranked_by_a_gallery() -> list[float]:
     return [100 * is_right[conditions == name].mean() for name in ("d2", "d3", "d4")]
 
 
+def on_held_out_people(result: tuple[str, Comparison]) -> str:
+    """The recipe's percent on every second person's probes. Its prior was tuned on the others'."""
+    protocol, comparison = result
+    everyone = {"KTH": kth, "USF": usf}.get(protocol[:3], lambda: load_protocol(protocol))()[1]
+    is_held_out = np.isin(comparison.y_true, np.unique(everyone)[1::2])
+    return (
+        f"{100 * np.mean((comparison.predictions[RECIPE] == comparison.y_true)[is_held_out]):.1f}"
+    )
+
+
 def report(results: dict[str, Comparison]) -> str:
     """Rank-1 accuracy by protocol, and each pipeline against the recipe on all probes."""
     comparisons = list(results.values())
@@ -144,6 +157,8 @@ def report(results: dict[str, Comparison]) -> str:
     accuracy += [
         [name, *(f"{100 * one.accuracy[name]:.1f}" for one in comparisons)] for name in names
     ]
+
+    accuracy.append([f"{RECIPE}, held-out people", *map(on_held_out_people, results.items())])
 
     truth = np.concatenate([one.y_true for one in comparisons])
     answers = {
@@ -163,15 +178,17 @@ def report(results: dict[str, Comparison]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    known = (*ANOTHER_DAY, *PROTOCOLS)
+    known = (*OTHER_VIEW, *ANOTHER_DAY, *PROTOCOLS)
     parser.add_argument("protocols", nargs="*", help=f"Any of {', '.join(known)}; all if none.")
-    parser.add_argument("--quick", action="store_true", help="Leave out the ablations.")
+    parser.add_argument("--quick", action="store_true", help="Run only the first two ablations.")
     arguments = parser.parse_args()
     if unknown := set(arguments.protocols) - set(known):
         parser.error(f"Unknown protocols: {sorted(unknown)}.")
     # The baselines remark on each person of CASIA-C who has only one training walk.
     warnings.filterwarnings("ignore", "Only one sample available|The number of unique classes")
-    for protocols in [arguments.protocols] if arguments.protocols else [ANOTHER_DAY, PROTOCOLS]:
+    for protocols in (
+        [arguments.protocols] if arguments.protocols else [OTHER_VIEW + ANOTHER_DAY, PROTOCOLS]
+    ):
         print(report({name: measure(name, arguments.quick) for name in protocols}), end="\n\n")
     if not arguments.protocols:
         print(

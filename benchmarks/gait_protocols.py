@@ -29,6 +29,7 @@ PROTOCOLS = (
     "C-slow-bag",
     "C-fast-bag",
 )
+OTHER_VIEW = ("A-side-oblique", "A-oblique-side", "A-side-frontal")
 ANOTHER_DAY = ("KTH-d2", "KTH-d3", "KTH-d4", "USF-A", "USF-B", "USF-D", "USF-E")
 
 
@@ -51,7 +52,7 @@ def load_protocol(protocol: str) -> tuple[list, np.ndarray, list[Split]]:
             [(np.flatnonzero(~is_probe), np.flatnonzero(is_probe))],
         )
     if data_set == "A":
-        walks = _load("casia_a", f"*/{_VIEWS[words[0]]}_*")
+        walks = _load("casia_a", "*/*" if protocol in OTHER_VIEW else f"*/{_VIEWS[words[0]]}_*")
     else:
         walks = _load("casia_c", f"*/f[{''.join(code[1] for code in _conditions(words))}]*")
     used = np.unique(
@@ -97,6 +98,9 @@ def splits(protocol: str, names) -> list[Split]:
 
     view = _VIEWS[words[0]]
     in_view = np.char.startswith(walks, f"{view}_")
+    if protocol in OTHER_VIEW:
+        is_probe = np.char.startswith(walks, f"{_VIEWS[words[1]]}_")
+        return [(np.flatnonzero(in_view), np.flatnonzero(is_probe))]
     if "opposite" in words:
         # One person's last two side walks were filmed in the other order.
         swapped = (people == "yjf") & (view == "00")

@@ -3,8 +3,8 @@
 python -m benchmarks.open_set [rates] [foreign] [forgeries] [misfiled] [--draws N] [--seed N]
                               [--held-out] [--sets NAME ...] [--jobs N]
 
-The threshold's constants were chosen on the first, third, fifth ... person of each set. With
---held-out only the other people take part, in the galleries for which they are enough.
+Libras and Handwriting, whose classes stand in for people, had no part in choosing the threshold's
+constants. With --held-out only the second, fourth ... person of a set takes part.
 """
 
 import argparse
@@ -35,6 +35,7 @@ from skseqbio.evaluation import equal_error_rate
 from skseqbio.evaluation.folds import take
 
 FACES = {"ORL": "orl", "LFW": "lfw", "Caltech": "caltech_faces"}
+SPLIT_SETS = {"Vowels": "japanese_vowels", "Libras": "libras", "Handwriting": "handwriting"}
 WALKS = ("CASIA-A", "CASIA-C", "USF", "KTH")
 #: For each set, the numbers of people who are enrolled and in the background.
 GALLERIES = {
@@ -51,6 +52,8 @@ GALLERIES = {
     "Keystrokes": [(5, 0), (10, 0), (25, 0), (3, 15)],
     "Activities": [(5, 0), (10, 0), (3, 7)],
     "Vowels": [(5, 0), (3, 5)],
+    "Libras": [(5, 0), (10, 0), (3, 8)],
+    "Handwriting": [(5, 0), (10, 0), (20, 0), (3, 12)],
 }
 #: The set of the enrolled people and strangers, and the other set that the gallery also knows.
 FOREIGN = [
@@ -90,8 +93,8 @@ def samples(name):
         return walks.data, walks.target, np.char.find(walks.names, "/fn") > 0
     if name in ("Keystrokes", "Activities"):
         return real_data.keystrokes() if name == "Keystrokes" else real_data.walking_windows()
-    if name == "Vowels":
-        X, y, X_later, y_later = real_data.sequence_split("japanese_vowels")
+    if name in SPLIT_SETS:
+        X, y, X_later, y_later = real_data.sequence_split(SPLIT_SETS[name])
         return X + X_later, np.r_[y, y_later], np.arange(len(X + X_later)) < len(X)
     if name == "Signers":
         X, y = signatures(range(1, 21))

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from skseqbio.datasets.generated.bodies import Material
 from skseqbio.video.network import resized
-from training.people import TOP, TROUSERS, draw_outline, draw_person
+from training.people import draw_outline, draw_person
 from training.surfaces import blurred, clouds, colour, dressed, log_uniform, scenery
 
 SHAPE = (96, 64)
@@ -102,7 +103,7 @@ def _thing(rng, scene, feet, height):
         for _ in range(rng.choice([1, 1, 2, 4])):
             centre = (2 * feet - (0, height) + rng.normal(0, height / 5, 2)).astype(int)
             radii = (height * rng.uniform((0.1, 0.2), 1)).astype(int)
-            material = int(rng.choice([TOP, TROUSERS]))
+            material = int(rng.choice([Material.TOP, Material.TROUSERS]))
             if rng.random() < 0.5:
                 cv2.rectangle(materials, centre - radii, centre + radii, material, -1)
             else:

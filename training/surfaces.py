@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from training.people import FAR_TROUSERS, HAIR, SKIN, SLEEVE, TOP, TRIM, TROUSERS
+from skseqbio.datasets.generated.bodies import Material
 
 
 def log_uniform(rng, low, high):
@@ -60,20 +60,24 @@ def dressed(rng, materials, scene):
             return behind * np.exp(rng.normal(0, 0.17) + rng.normal(0, 0.04, 3))
         return colour(rng, 5, 60) if kind < 0.65 else colour(rng)
 
-    palette = np.array([cloth() for _ in range(TRIM + 1)], np.float32)
-    palette[SKIN] = rng.uniform(50, 235) * np.array([1, 0.76, 0.62])
-    palette[HAIR] = colour(rng, 5, 70) if rng.random() < 0.7 else palette[HAIR]
-    palette[FAR_TROUSERS] = palette[TROUSERS] * rng.uniform(0.75, 1.15)
+    palette = np.array([cloth() for _ in range(Material.TRIM + 1)], np.float32)
+    palette[Material.SKIN] = rng.uniform(50, 235) * np.array([1, 0.76, 0.62])
+    palette[Material.HAIR] = colour(rng, 5, 70) if rng.random() < 0.7 else palette[Material.HAIR]
+    palette[Material.FAR_TROUSERS] = palette[Material.TROUSERS] * rng.uniform(0.75, 1.15)
     if rng.random() < 0.85:
-        palette[SLEEVE] = palette[TOP] * rng.uniform(0.85, 1.15)
+        palette[Material.SLEEVE] = palette[Material.TOP] * rng.uniform(0.85, 1.15)
     shape = materials.shape
     if rng.random() < 0.12:  # flat, as in a drawing
         above = np.arange(shape[0])[:, None] < rng.uniform(0.2, 0.7) * shape[0]
-        return palette.take(np.where(above, TOP, TROUSERS).repeat(shape[1], axis=1), axis=0)
+        return palette.take(
+            np.where(above, Material.TOP, Material.TROUSERS).repeat(shape[1], axis=1), axis=0
+        )
     if rng.random() < 0.3:  # stripes and prints
         pattern = clouds(rng, shape, log_uniform(rng, 3, 25), log_uniform(rng, 0.2, 10))
-        printed = np.isin(materials, [TOP, SLEEVE]) & (pattern > rng.uniform(0, 1.2))
-        materials = np.where(printed, TRIM, materials)
+        printed = np.isin(materials, [Material.TOP, Material.SLEEVE]) & (
+            pattern > rng.uniform(0, 1.2)
+        )
+        materials = np.where(printed, Material.TRIM, materials)
     roundness = cv2.blur((materials > 0).astype(np.float32), (7, 7))
     shading = cv2.Sobel(roundness, -1, 1, 0) * rng.normal(0, 0.25)
     shading += rng.normal(0.15, 0.3) * (roundness - 1)

@@ -403,7 +403,7 @@ def _known_states(y: Any, sequences: Sequences, settings: Settings) -> list[Ints
         if own.shape not in ((len(sequence),), (len(sequence), 1)):
             raise ValueError(
                 f"Sequence {index} has {len(sequence)} frames, but its states in y have shape "
-                f"{own.shape}. y must give each frame's state, and is not a class label or a length."
+                f"{own.shape}. y must give each frame's state, not a class label or a length."
             )
         if len(wrong := own[~np.isin(own, range(-1, settings.n_states))]):
             raise ValueError(

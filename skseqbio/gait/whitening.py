@@ -1,6 +1,8 @@
 """Learn which features vary within a person, and discount them."""
 
+from functools import cache
 from numbers import Real
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -21,6 +23,8 @@ from skseqbio._samples import (
 from skseqbio._stateless import SampleTransformer
 from skseqbio._types import Floats
 
+#: Each stream's within-person covariance among generated people. Saved galleries depend on it.
+GENERATED_COVARIANCES = Path(__file__).with_name("walk_covariances.npz")
 #: In rows: how far a stream's top and bottom may slip. A tuned weight, far above a real slip.
 _SLIPS = (4.0, 6.0)
 #: Keeps the covariance invertible where slips dwarf all other variation.
@@ -53,6 +57,10 @@ class WalkWhitener(SampleTransformer):
         For streams that list the body row by row, the number of features in a row. The change that
         a slip up or down would make is then discounted: a shadow or a heel alters the height that
         the cleaner scales by.
+    prior_weight : float, default=0.0
+        The weight of what changes between one person's walks in a large generated population: the
+        angle, the clothes, bags, and faults of the masks. A few enrolled walks cannot show that. It
+        applies to the streams that have the name and the width of one of `make_gait_pipeline`'s.
 
     Attributes
     ----------
@@ -69,11 +77,13 @@ class WalkWhitener(SampleTransformer):
         walk_weight: float = 10.0,
         frame_weight: float = 0.3,
         row_widths: dict[str, int] | None = None,
+        prior_weight: float = 0.0,
     ) -> None:
         self.shrinkage = shrinkage
         self.walk_weight = walk_weight
         self.frame_weight = frame_weight
         self.row_widths = row_widths
+        self.prior_weight = prior_weight
 
     def fit(self, X: Any, y: Any) -> Self:
         """Estimate the mean and the within-person covariance of each stream.
@@ -91,6 +101,7 @@ class WalkWhitener(SampleTransformer):
         """
         check_scalar(self.shrinkage, "shrinkage", Real, min_val=0, include_boundaries="neither")
         check_scalar(self.walk_weight, "walk_weight", Real, min_val=0)
+        check_scalar(self.prior_weight, "prior_weight", Real, min_val=0)
         check_scalar(self.frame_weight, "frame_weight", Real, min_val=0, max_val=1)
         streams = _complete(as_streams(X))
         _, people = np.unique(column_or_1d(y), return_inverse=True)
@@ -132,6 +143,9 @@ class WalkWhitener(SampleTransformer):
             covariance += _mean_square(walk - mean) / len(walks)
         identity = np.eye(len(covariance))
         covariance += self.shrinkage * (np.trace(covariance) / len(identity) or 1.0) * identity
+        prior = _generated_covariances().get(stream) if self.prior_weight else None
+        if prior is not None and prior.shape == covariance.shape:
+            covariance += self.prior_weight * prior
         if row_width := (self.row_widths or {}).get(stream):
             covariance += _slip_covariance(walk_means, row_width, stream)
             covariance += _ROUNDING * np.trace(covariance) * identity
@@ -150,6 +164,12 @@ class WalkWhitener(SampleTransformer):
         tags.input_tags.two_d_array = False
         tags.input_tags.three_d_array = True
         return tags
+
+
+@cache
+def _generated_covariances() -> dict[str, Floats]:
+    with np.load(GENERATED_COVARIANCES) as arrays:
+        return dict(arrays)
 
 
 def _complete(streams: Streams) -> Streams:

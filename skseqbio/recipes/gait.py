@@ -34,15 +34,15 @@ def make_gait_pipeline(
     preset : {"tuned", "paper"}, default="tuned"
         "tuned" takes raw walks. It cleans and straightens them, describes each frame by six
         streams (the outlines of the body, head, torso and legs; the legs' motion; the outline of
-        all that swings), whitens those, and compares their means by the cosine. Its
-        steps are "clean", "straighten", "features", "whiten" and "hmm".
+        all that swings), discounts what changes between one person's walks, and compares the means
+        by the cosine. Its steps are "clean", "straighten", "features", "whiten" and "hmm".
 
         "paper" is the factorial HMM of Chen et al. for CASIA-A, and takes the cleaned single
         cycles that `skseqbio.gait.split_cycles` gives. Add up the scores of a probe's cycles. The
         paper keeps stature, as ``SilhouetteCleaner(zoom=...)`` does. Its steps are
         "features" and "hmm".
     n_jobs : int, default=None
-        Workers for cleaning, training and scoring, as in joblib.
+        Workers for cleaning, or for the paper's training and scoring, as in joblib.
     random_state : int, RandomState or None, default=0
         The seed of the models' first states.
 
@@ -80,7 +80,9 @@ def _tuned(n_jobs: int | None, random_state: Any) -> Pipeline:
         ]
     )
     row_widths = dict.fromkeys(["frieze", "head", "torso", "legs", "swing"], N_DIRECTIONS)
-    whitener = WalkWhitener(frame_weight=0.1, row_widths=row_widths)
+    whitener = WalkWhitener(
+        walk_weight=20.0, frame_weight=0.1, row_widths=row_widths, prior_weight=30.0
+    )
     hmm = StanceClassifier(random_state=random_state)
     return Pipeline(
         [

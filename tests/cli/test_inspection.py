@@ -24,7 +24,8 @@ def test_it_replaces_its_own_picture_but_no_other(run, faces, tmp_path):
 
 
 def test_a_video_is_drawn_even_if_nobody_walks_whole(run, tmp_path):
-    legs = save_clip(tmp_path / "legs.mp4", film(np.roll(walker_masks(), 45, axis=1)))
+    cut_by_the_top = np.pad(walker_masks()[:, 63:], ((0, 0), (0, 63), (0, 0)))
+    legs = save_clip(tmp_path / "legs.mp4", film(cut_by_the_top))
     assert "inspect" in run("enroll", tmp_path / "g", legs, "--name", "ann", status=1).stderr
     whole = save_clip(tmp_path / "whole.mp4", film(walker_masks()))
     result = run("inspect", legs, whole, "-o", tmp_path / "a.png", "--json")

@@ -24,7 +24,7 @@ def clip(file, *crossings):
 
 @pytest.mark.parametrize("shirt", [BLUE, RED], ids=["other clothes", "the same clothes"])
 def test_a_passer_by_is_left_out_and_reported_and_gets_a_verdict_of_their_own(run, tmp_path, shirt):
-    file = clip(tmp_path / "hall.mp4", (0, 0, RED), (0, 1, RED), (6, 0, shirt), (0, 2, RED))
+    file = clip(tmp_path / "hall.mp4", (0, 0, RED), (0, 1, RED), (4, 0, shirt), (0, 2, RED))
     result = run("enroll", tmp_path / "g", file, "--name", "ann", "--json")
     assert (result["added"], result["skipped"]) == ({"ann": 3}, {f"{file}#3": "a passer-by"})
     probes = run("identify", tmp_path / "g", file, "--json")["probes"]

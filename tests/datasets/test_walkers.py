@@ -4,6 +4,8 @@ from numpy.testing import assert_array_equal, assert_equal
 from scipy import ndimage
 
 from skseqbio.datasets import make_walkers
+from skseqbio.datasets.generated.bodies import Material
+from training.people import draw_person
 
 
 def test_each_walk_has_a_person_and_a_name():
@@ -43,7 +45,30 @@ def test_a_bag_adds_to_the_figure():
         assert other.sum() / len(other) > 1.03 * one.sum() / len(one)
 
 
-@pytest.mark.parametrize("name", ["n_people", "n_walks", "n_frames", "height", "noise"])
+@pytest.mark.parametrize("name", ["n_people", "n_walks", "n_frames", "height", "noise", "angle"])
 def test_senseless_settings_are_refused_by_name(name):
     with pytest.raises(ValueError, match=name):
-        make_walkers(**{name: -1})
+        make_walkers(**{name: np.nan if name == "angle" else -1})
+
+
+def test_from_the_front_a_walker_stays_in_place_and_shows_wider_shoulders():
+    side, front = (make_walkers(1, 1, noise=0, angle=angle).data[0] for angle in (0, 90))
+    assert np.ptp([np.nonzero(frame)[1].mean() for frame in front]) < 4
+    assert front[:, 30:36].sum() > 1.4 * side[:, 30:36].sum()
+
+
+@pytest.mark.parametrize(
+    "option", [{"vary_clothes": True}, {"vary_scene": True}, {"angle": (0, 60)}]
+)
+def test_each_option_makes_one_persons_walks_differ_more(option):
+    def spread(**options):
+        walks = make_walkers(1, 12, n_frames=24, noise=0, **options).data
+        return np.std([walk.sum() / len(walk) for walk in walks])
+
+    assert spread(**option) > 1.5 * spread()
+
+
+def test_the_body_networks_scenes_draw_the_same_bodies():
+    materials = draw_person(np.random.default_rng(0), (100, 80), np.array([40, 95]), 90)
+    assert materials.any(axis=1).sum() == pytest.approx(90, abs=2)
+    assert {Material.HAIR, Material.TOP, Material.SHOE} <= set(materials.flat)

@@ -24,7 +24,9 @@ from skseqbio._stateless import split_stateless
 from skseqbio.datasets import make_walkers
 from skseqbio.evaluation import compare_estimators
 from skseqbio.gait import split_cycles
+from skseqbio.gait.whitening import GENERATED_COVARIANCES
 from skseqbio.recipes.gait import make_gait_pipeline
+from training.walk_covariances import within_person_covariances
 
 
 @pytest.fixture(scope="module")
@@ -53,6 +55,26 @@ def test_a_bag_misleads_the_energy_image_more_than_the_recipe(fitted, walks):
     accuracy = fitted.score(laden.data, laden.target)
     assert accuracy >= 0.85
     assert accuracy > baseline.score(laden.data, laden.target) + 0.2
+
+
+def test_generated_people_teach_it_other_angles_and_clothes():
+    plain = make_walkers(25, 2, n_frames=26, random_state=5)
+    varied = make_walkers(25, 2, n_frames=26, angle=40, vary_clothes=True, random_state=5)
+    X, probes = (make_gait_pipeline()[:3].transform(walks.data) for walks in (plain, varied))
+    learner = make_gait_pipeline()[3:]
+    with_prior = learner.fit(X, plain.target).score(probes, varied.target)
+    learner.set_params(whiten__prior_weight=0)
+    assert with_prior > learner.fit(X, plain.target).score(probes, varied.target) + 0.15
+
+
+def test_the_shipped_covariances_are_those_of_todays_generator():
+    fresh = within_person_covariances(n_batches=8, n_people_each=3)
+    with np.load(GENERATED_COVARIANCES) as shipped:
+        assert list(shipped) == list(fresh)
+        for name, covariance in fresh.items():
+            error = np.linalg.norm(covariance - shipped[name]) / np.linalg.norm(shipped[name])
+            assert error < 0.6
+    assert GENERATED_COVARIANCES.stat().st_size < 2_000_000
 
 
 def test_strangers_score_lower_than_the_enrolled(fitted, walks):
@@ -123,7 +145,9 @@ def test_an_unknown_preset_is_refused():
         ("A-side-opposite", 80, 0.985),
         ("A-oblique-opposite", 80, 0.935),
         ("C-bag", 48, 0.975),
-        ("C-slow-fast", 42, 0.9),
+        ("C-slow-fast", 42, 0.975),
+        ("A-side-oblique", 80, 0.52),
+        ("A-oblique-side", 80, 0.78),
         ("C-fast-bag", 46, 0.975),
     ],
 )

@@ -1,6 +1,5 @@
 """Generated silhouettes of people who walk past a camera."""
 
-from collections.abc import Iterator
 from numbers import Integral, Real
 from typing import NamedTuple
 
@@ -8,39 +7,22 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import Bunch, check_random_state, check_scalar
 
-#: Each trait's mean, and its spread between people. Lengths are shares of the height; angles are
-#: in radians; the period is in frames.
-_TRAITS = {
-    "stature": (1.0, 0.04),
-    "leg": (0.49, 0.015),
-    "arm": (0.35, 0.015),
-    "head": (0.064, 0.004),
-    "neck_lean": (0.15, 0.12),
-    "chest": (0.072, 0.007),
-    "waist": (0.066, 0.008),
-    "thigh": (0.050, 0.005),
-    "calf": (0.034, 0.003),
-    "lean": (0.03, 0.035),
-    "hip_swing": (0.38, 0.04),
-    "knee_bend": (0.95, 0.13),
-    "knee_timing": (0.45, 0.15),
-    "arm_swing": (0.32, 0.09),
-    "elbow_bend": (0.30, 0.12),
-    "period": (24.0, 1.8),
-}
-#: The spread of a trait between one person's walks, as a share of its spread between people.
-_WALK_SPREAD = 0.3
-
-Traits = dict[str, float]
+from skseqbio._types import Bools, Floats
+from skseqbio.datasets.generated import bodies
+from skseqbio.datasets.generated.bodies import Material, Outfit, Rod, Traits
 
 
-class _Limb(NamedTuple):
-    """A tapered rod in every frame. Points are complex: forward + 1j × downward."""
+class _Scene(NamedTuple):
+    """How one walk is filmed. Angles are in radians, and lengths in body heights."""
 
-    start: NDArray[np.complex128]
-    end: NDArray[np.complex128]
-    start_radius: float
-    end_radius: float
+    yaw: float
+    #: How much the yaw changes from the middle of the walk to its end, as under a near camera.
+    turn: float = 0.0
+    pitch: float = 0.0
+    roll: float = 0.0
+    swelling: float = 0.0  #: How far the mask reaches beyond the body.
+    grass: float = 0.0  #: The height up to which the feet are hidden.
+    shadow: float = 0.0  #: The half-length of a shadow that passes for body.
 
 
 def make_walkers(
@@ -51,9 +33,12 @@ def make_walkers(
     height: int = 72,
     noise: float = 1.0,
     bag: bool = False,
+    angle: float | tuple[float, float] = 0.0,
+    vary_clothes: bool = False,
+    vary_scene: bool = False,
     random_state: int | np.random.RandomState | None = 0,
 ) -> Bunch:
-    """Generate side views of jointed figures that cross the frame.
+    """Generate silhouettes of three-dimensional people who walk past a camera.
 
     Each person has their own proportions, posture and way of moving. Each walk varies those a
     little, starts at its own phase and has its own length. A person's first walk goes to the
@@ -72,10 +57,19 @@ def make_walkers(
     noise : float, default=1.0
         The amount of segmentation noise: ragged outlines, holes, gaps and specks. 0 gives none.
     bag : bool, default=False
-        Whether everyone wears a backpack. A seed gives the same people with and without, on
-        different walks.
+        Whether everyone wears a backpack.
+    angle : float or (low, high), default=0.0
+        The degrees by which the path turns from straight across the frame toward the camera. 90 is
+        the view from the front, and -90 from behind. With a pair, each walk draws its own.
+    vary_clothes : bool, default=False
+        Whether each walk has its own clothes: loose or tight, and sometimes a coat, a hood, a cap,
+        heels or a bag.
+    vary_scene : bool, default=False
+        Whether each walk has its own camera and ground: a tilt, a near or far position, masks that
+        are too wide or too thin, and sometimes a shadow or grass that hides the feet.
     random_state : int, RandomState or None, default=0
-        The seed. Asking for more people or walks leaves the earlier ones as they were.
+        The seed. Asking for more people or walks leaves the earlier ones as they were, and
+        the other options change the walks but not the people.
 
     Returns
     -------
@@ -93,41 +87,69 @@ def make_walkers(
         check_scalar(count, name, Integral, min_val=1)
     check_scalar(height, "height", Integral, min_val=16)
     check_scalar(noise, "noise", Real, min_val=0)
+    if np.shape(angle) not in ((), (2,)) or not np.isfinite(angle).all():
+        raise ValueError(f"angle must be a number or a pair of numbers, but is {angle!r}.")
     seed = check_random_state(random_state).randint(2**31)
 
-    data, target, names = [], [], []
+    data, target, names, options = [], [], [], (bag, vary_clothes, vary_scene)
     for person in range(1, n_people + 1):
-        build = np.random.default_rng([seed, person]).normal(size=len(_TRAITS)).clip(-2, 2)
+        build = np.random.default_rng([seed, person]).normal(size=len(bodies.TRAITS)).clip(-2, 2)
         for number in range(1, n_walks + 1):
-            rng = np.random.default_rng([seed, person, number, int(bag)])
-            walk = _film(_vary(build, rng), n_frames, height, noise, bag, rng)
+            rng = np.random.default_rng([seed, person, number, height, *map(int, options)])
+            traits = bodies.draw_traits(build, rng)
+            outfit = bodies.draw_outfit(rng) if vary_clothes else Outfit()
+            if bag:
+                outfit = outfit._replace(backpack=rng.uniform(0.045, 0.065))
+            yaw = np.radians(rng.uniform(*np.sort(np.resize(angle, 2))))
+            scene = _draw_scene(yaw, rng) if vary_scene else _Scene(yaw)
+            walk = _film(traits, outfit, scene, n_frames, height, noise, rng)
             data.append(walk if number % 2 else walk[:, :, ::-1].copy())
             target.append(f"person{person:02d}")
             names.append(f"{target[-1]}/walk{number}")
     return Bunch(data=data, target=np.array(target), names=np.array(names))
 
 
-def _vary(build: NDArray[np.float64], rng: np.random.Generator) -> Traits:
-    today = build + _WALK_SPREAD * rng.normal(size=len(build)).clip(-2, 2)
-    return {
-        name: mean + spread * score
-        for (name, (mean, spread)), score in zip(_TRAITS.items(), today, strict=True)
-    }
+def _draw_scene(yaw: float, rng: np.random.Generator) -> _Scene:
+    return _Scene(
+        yaw,
+        turn=rng.uniform(0, 0.2),
+        pitch=abs(rng.normal(0, 0.12)),
+        roll=rng.normal(0, 0.03),
+        swelling=rng.normal(0.002, 0.005),
+        grass=rng.uniform(0, 0.05) * (rng.random() < 0.35),
+        shadow=rng.uniform(0.05, 0.2) * (rng.random() < 0.35),
+    )
 
 
 def _film(
-    traits: Traits, n_frames: int, height: int, noise: float, bag: bool, rng: np.random.Generator
-) -> NDArray[np.bool_]:
+    traits: Traits,
+    outfit: Outfit,
+    scene: _Scene,
+    n_frames: int,
+    height: int,
+    noise: float,
+    rng: np.random.Generator,
+) -> Bools:
     time = np.arange(max(1, round(n_frames * rng.uniform(0.9, 1.1))))
     phase = 2 * np.pi * (time / traits["period"] + rng.random())
     stature = height * traits["stature"]
     speed = 4 * traits["leg"] * np.sin(traits["hip_swing"]) * stature / traits["period"]
-    whole_pixels, fraction = np.divmod(speed * time, 1)
+    travel = speed * np.cos(scene.yaw) * time
+    whole_pixels, fraction = np.divmod(travel - travel.min(), 1)
+
+    yaws = scene.yaw + scene.turn * np.linspace(1, -1, len(time))
+    rods = bodies.as_seen(bodies.pose(traits, outfit, phase), yaws, scene.pitch, scene.roll)
+    if scene.shadow:
+        ends = np.zeros((2, len(time), 3))
+        ends[:, :, 0] = scene.shadow * (np.array([[-1], [1]]) + rng.uniform(-0.5, 0.5))
+        rods.append(Rod(Material.SHOE, ends[0], ends[1], *[rng.uniform(0.01, 0.025)] * 2))
 
     # The figure is drawn in a window that moves with it, with the ground at zero.
     down = (np.arange(round(1.3 * height)) - 1.22 * height) / stature
     across = (np.arange(height) - height / 2 - fraction[:, None]) / stature
-    depth = _depth_inside(list(_limbs(traits, phase, bag, rng)), down, across)
+    depth = _depth_inside(rods, down, across) + np.float32(scene.swelling)
+    if scene.grass:
+        depth[:, down > -scene.grass] = -1
     windows = _segment(depth, down, across, noise, rng)
 
     margin = height // 8
@@ -138,70 +160,31 @@ def _film(
     return walk
 
 
-def _limbs(
-    traits: Traits, phase: NDArray[np.float64], bag: bool, rng: np.random.Generator
-) -> Iterator[_Limb]:
-    def hanging(length: float, angle: NDArray[np.float64] | float) -> NDArray[np.complex128]:
-        return np.asarray(length * (np.sin(angle) + 1j * np.cos(angle)))
-
-    bone, foot_radius = (traits["leg"] - 0.03) / 2, 0.02
-    legs = []
-    for side in (phase, phase + np.pi):
-        hip_angle = 0.08 + traits["hip_swing"] * np.sin(side)
-        bend = 0.08 + traits["knee_bend"] * ((1 + np.cos(side + traits["knee_timing"])) / 2) ** 3
-        knee = hanging(bone, hip_angle)
-        ankle = knee + hanging(bone, hip_angle - bend)
-        legs.append((knee, ankle, ankle + hanging(0.09, 1.4 + 0.6 * (hip_angle - bend))))
-    hip = -1j * (np.max([joint.imag for leg in legs for joint in leg], axis=0) + foot_radius)
-    for knee, ankle, toe in legs:
-        yield _Limb(hip, hip + knee, traits["thigh"], traits["calf"])
-        yield _Limb(hip + knee, hip + ankle, traits["calf"], 0.024)
-        yield _Limb(hip + ankle, hip + toe, 0.024, foot_radius)
-
-    trunk = 0.93 - traits["leg"] - 2 * traits["head"]
-    shoulder = hip - hanging(trunk, -traits["lean"])
-    head = shoulder - hanging(0.07 + traits["head"], -traits["neck_lean"])
-    yield _Limb(hip, shoulder, traits["waist"], traits["chest"])
-    yield _Limb(shoulder, head, 0.032, 0.03)
-    yield _Limb(head, head + 0.01 + 0.015j, traits["head"], 0.85 * traits["head"])
-    for side in (phase, phase + np.pi):
-        swing = -traits["arm_swing"] * np.sin(side)
-        elbow = shoulder + hanging(traits["arm"] / 2, swing)
-        hand = elbow + hanging(traits["arm"] / 2, 1.3 * swing + traits["elbow_bend"])
-        yield _Limb(shoulder, elbow, 0.032, 0.026)
-        yield _Limb(elbow, hand, 0.026, 0.02)
-    if bag:
-        radius = rng.uniform(0.045, 0.065)
-        top = shoulder - traits["chest"] - 0.6 * radius + 1j * rng.uniform(0.04, 0.08)
-        yield _Limb(top, top + 0.14j, 0.8 * radius, radius)
-
-
-def _depth_inside(
-    limbs: list[_Limb], down: NDArray[np.float64], across: NDArray[np.float64]
-) -> NDArray[np.float32]:
+def _depth_inside(rods: list[Rod], down: Floats, across: Floats) -> NDArray[np.float32]:
     """How far each pixel lies inside the figure; negative outside."""
     depth = np.full((len(across), len(down), across.shape[1]), -1, dtype=np.float32)
-    for start, end, start_radius, end_radius in limbs:
-        reach = max(start_radius, end_radius) + 0.03
-        heights = np.concatenate([start.imag, end.imag])
-        rows = slice(*np.searchsorted(down, [heights.min() - reach, heights.max() + reach]))
-        x = (across - start.real[:, None]).astype(np.float32)[:, None, :]
-        y = (down[rows] - start.imag[:, None]).astype(np.float32)[:, :, None]
-        rod = (end - start).astype(np.complex64)[:, None, None]
-        along = ((x * rod.real + y * rod.imag) / np.abs(rod) ** 2).clip(0, 1)
-        distance = np.sqrt((x - along * rod.real) ** 2 + (y - along * rod.imag) ** 2)
+    for _, start, end, start_radius, end_radius in rods:
+        reach, ends = max(start_radius, end_radius) + 0.03, np.vstack([start, end])
+        low, high = ends.min(axis=0) - reach, ends.max(axis=0) + reach
+        rows = slice(*np.searchsorted(down, [low[1], high[1]]))
+        columns = slice(*np.searchsorted(across[0], [low[0], high[0]]))
+        x = (across[:, columns] - start[:, :1]).astype(np.float32)[:, None, :]
+        y = (down[rows] - start[:, 1:2]).astype(np.float32)[:, :, None]
+        right, lower = (end - start).astype(np.float32).T[:2, :, None, None]
+        along = ((x * right + y * lower) / (right**2 + lower**2 + 1e-9)).clip(0, 1)
+        distance = np.sqrt((x - along * right) ** 2 + (y - along * lower) ** 2)
         radius = np.float32(start_radius) + along * np.float32(end_radius - start_radius)
-        np.maximum(depth[:, rows], radius - distance, out=depth[:, rows])
+        np.maximum(depth[:, rows, columns], radius - distance, out=depth[:, rows, columns])
     return depth
 
 
 def _segment(
     depth: NDArray[np.float32],
-    down: NDArray[np.float64],
-    across: NDArray[np.float64],
+    down: Floats,
+    across: Floats,
     noise: float,
     rng: np.random.Generator,
-) -> NDArray[np.bool_]:
+) -> Bools:
     """The masks that an imperfect background subtraction would give."""
     n_frames, n_rows, n_columns = depth.shape
     ragged = rng.standard_normal((n_frames, n_rows // 2 + 1, n_columns // 2 + 1), dtype=np.float32)
