@@ -1,15 +1,30 @@
 import os
+from contextlib import nullcontext
 
 import pytest
+from threadpoolctl import threadpool_limits
 
 from benchmarks import real_data
 
 os.environ.setdefault("MPLBACKEND", "Agg")
+# Idle BLAS threads go to sleep at once. Otherwise they spin on the cores of the other workers.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+
+
+def _uses_real_data(test):
+    return any(name.startswith("real_") for name in test.fixturenames)
 
 
 def pytest_collection_modifyitems(items):
     """Real data goes first: its tests are long, and a late one would leave the other cores idle."""
-    items.sort(key=lambda item: not any(name.startswith("real_") for name in item.fixturenames))
+    items.sort(key=lambda item: not _uses_real_data(item))
+
+
+@pytest.fixture(autouse=True)
+def _one_core_for_real_data(request):
+    """These long tests run on every core at once. All others keep the machine's BLAS threads."""
+    with threadpool_limits(1) if _uses_real_data(request) else nullcontext():
+        yield
 
 
 def _or_skip(read):
