@@ -86,7 +86,7 @@ class HMM(DensityMixin, BaseEstimator):
     startprob_, transmat_, means_, covariances_, weights_, rates_, emissionprob_, symbols_ : ndarray
         As in `HMMClassifier` or `FactorialHMMClassifier`, without the axis of classes. The methods
         read them, so you may assign your own after ``fit``.
-    history_ : ndarray of shape (n_iter_,)
+    history_ : ndarray of shape (n_iterations,)
         The log-likelihood plus the log-prior before each iteration.
     converged_ : bool
     n_iter_ : int
