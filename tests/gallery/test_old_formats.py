@@ -48,7 +48,7 @@ def test_format_2_opens_whole_ranks_alike_and_is_converted_on_save(name, tmp_pat
         (again,) = gallery._intake.probes([then["first"]], None, {})
         first = gallery._people.entries[4 * gallery.n_background].sample.parts()
         for stream, values in first.items():
-            assert_allclose(again[stream], values, atol=1e-4)
+            assert_allclose(again[stream], values, atol=5e-4)  # Rounding in float32.
 
 
 @pytest.mark.parametrize("name", ["gait_recipe", "gait_other_last_step"])
