@@ -49,7 +49,8 @@ def by_protocol(title, pipelines):
         name: [name] for name in ("ORL-half", "ORL-one", "LFW-cropped", "LFW-whole", "Caltech")
     }
     if "SKSEQBIO_YALE" in os.environ:
-        columns["Light"] = ["Light-3", "Light-4", "Light-5"]
+        for part in ("tuning", "check"):
+            columns[f"Light-{part}"] = [f"Light-{band}, {part}" for band in (3, 4, 5)]
     rows = [
         [name, *(f"{x:.1f}" for c in columns for x in protocol_accuracies(pipeline, c, range(5)))]
         for name, pipeline in pipelines.items()
@@ -83,6 +84,8 @@ def ablations():
         "scan__positions": False,
         "dct__contrast_power": 1.0,
         "dct__frequency_power": 0.0,
+        "dct__detrend": False,
+        "dct__whitening": 0.0,
         "hmm__n_states": 24,
     }
     return by_protocol("Change", {f"{k}={v}": recipe(**{k: v}) for k, v in changes.items()})

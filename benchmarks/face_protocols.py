@@ -24,12 +24,12 @@ def orl():
 
 
 @cache
-def yale():
-    """Extended Yale B's people 1 to 20, and the angle of each picture's light from the axis."""
+def yale(numbers):
+    """Some people of Extended Yale B, and the angle of each picture's light from the axis."""
     faces, people, angles = [], [], []
     for path in sorted(Path(os.environ["SKSEQBIO_YALE"]).glob("yaleB*/*A*E*.pgm")):
         person, *light = map(int, re.findall(r"[-+]?\d+", path.stem.replace("_P00", "")))
-        if person <= 20:
+        if person in numbers:
             faces.append(np.asarray(Image.open(path)))
             people.append(person)
             angles.append(np.degrees(np.arccos(np.cos(np.radians(light)).prod())).round())
@@ -38,8 +38,8 @@ def yale():
 
 def protocol(name):
     """Faces, labels, a mask of the training faces, and masks of the sets of probes."""
-    if name == "Light":
-        X, y, angles = yale()
+    if name in ("Light-tuning", "Light-check"):
+        X, y, angles = yale(range(1, 21) if name == "Light-tuning" else range(21, 40))
         return X, y, angles <= 12, [np.digitize(angles, [26, 51, 78]) == band for band in (1, 2, 3)]
     if name == "LFW-cropped":
         photos = load_faces(unpacked("lfw"))

@@ -4,7 +4,7 @@
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from math import prod
+from math import isnan, prod
 from numbers import Number
 from typing import Any
 
@@ -27,10 +27,6 @@ ONLY_STREAM = "sequence"
 _SEQUENCE_LAYOUT = "Each sample must have shape (n_frames, n_features)."
 _TEXT_ADVICE = ". For symbols, use HMMClassifier(emission='categorical')."
 _LARGEST_VALUE = 1e100  # sums of its squares are still finite
-
-
-class NoFace(np.ndarray):
-    """A black picture that stands for a photograph without a face. Face steps pass it on."""
 
 
 def as_samples(X: Any) -> list[Any]:
@@ -59,7 +55,8 @@ def as_walk(sample: Any, index: int) -> NDArray[Any]:
     Colour frames are reduced to their brightest colour channel; alpha is ignored.
     """
     layout = "A walk must have shape (n_frames, height, width). For one walk, pass [walk]."
-    walk = _as_finite_array(sample, f"X[{index}]", layout)
+    walk = _as_array(sample, f"X[{index}]", layout)
+    _check_finite(walk, index)
     if walk.ndim == 4 and walk.shape[-1] <= 4:
         walk = walk[..., : 3 if walk.shape[-1] >= 3 else 1].max(axis=-1)
     if walk.ndim == 2:
@@ -78,21 +75,30 @@ def as_walks(X: Any) -> Iterator[NDArray[Any]]:
 
 
 def as_face(sample: Any, index: int) -> NDArray[Any]:
-    """Read ``X[index]`` as one image, grey or with up to four channels, keeping the dtype."""
+    """Read ``X[index]`` as one image, grey or with up to four channels, keeping the dtype.
+
+    An image that is NaN throughout stands for a photograph without a face.
+    """
     layout = (
         "A face must have shape (height, width) or (height, width, channels). "
         "For one face, pass [face]."
     )
-    face = _as_finite_array(sample, f"X[{index}]", layout)
+    face = _as_array(sample, f"X[{index}]", layout)
+    if not is_absent(face):
+        _check_finite(face, index)
     is_row_of_pixels = face.ndim == 2 and face.shape[1] <= 4 < face.shape[0] / 4
     if is_row_of_pixels or (face.ndim != 2 and not (face.ndim == 3 and face.shape[-1] <= 4)):
         raise ValueError(f"X[{index}] has shape {face.shape}. {layout}")
     return face
 
 
-def keep_no_faces(samples: list[Any], outputs: list[Any]) -> list[Any]:
-    """A step's outputs, with each `NoFace` among its samples back in place."""
-    return [x if isinstance(x, NoFace) else out for x, out in zip(samples, outputs, strict=True)]
+def is_absent(sample: Any) -> bool:
+    """Whether every value of a sample is missing, as for a photograph without a face."""
+    if isinstance(sample, Mapping):
+        return bool(sample) and all(map(is_absent, sample.values()))
+    if not isinstance(sample, np.ndarray) or sample.dtype.kind != "f" or not sample.size:
+        return False
+    return isnan(sample.item(0)) and bool(np.isnan(sample).all())
 
 
 def as_patches(sample: Any, index: int) -> NDArray[Any]:
@@ -100,7 +106,9 @@ def as_patches(sample: Any, index: int) -> NDArray[Any]:
     layout = (
         "Patches must have shape (n_frames, size, size), as SaliencyScanpath and RasterScan give."
     )
-    patches = _as_finite_array(sample, f"X[{index}]", layout)
+    patches = _as_array(sample, f"X[{index}]", layout)
+    if not is_absent(patches):
+        _check_finite(patches, index)
     if patches.ndim != 3 or patches.shape[1] != patches.shape[2]:
         raise ValueError(f"X[{index}] has shape {patches.shape}. {layout}")
     return patches
@@ -173,8 +181,6 @@ def split_streams(samples: list[Any], names: Iterable[str] | None = None) -> dic
 
     ``names`` are the streams that a fitted estimator expects, in its order.
     """
-    if absent := [index for index, sample in enumerate(samples) if isinstance(sample, NoFace)]:
-        raise ValueError(f"No face is in {name_samples(absent)}. Leave out such pictures.")
     found = list(samples[0]) if holds_streams(samples) else [ONLY_STREAM]
     expected = found if names is None else list(names)
     if not expected:
@@ -406,8 +412,6 @@ def _as_array(sample: Any, name: str, layout: str) -> NDArray[Any]:
     return array
 
 
-def _as_finite_array(sample: Any, name: str, layout: str) -> NDArray[Any]:
-    array = _as_array(sample, name, layout)
-    if array.dtype.kind == "f" and not np.isfinite(array).all():
-        raise ValueError(f"{name} contains NaN or infinity, which an image cannot hold.")
-    return array
+def _check_finite(images: NDArray[Any], index: int) -> None:
+    if images.dtype.kind == "f" and not np.isfinite(images).all():
+        raise ValueError(f"X[{index}] contains NaN or infinity, which an image cannot hold.")

@@ -1,24 +1,74 @@
-"""Photographs without a face, which teach nothing and get no name."""
+"""Samples in which every value is missing, such as a photograph without a face.
 
+They teach nothing, and get no name.
+"""
+
+import warnings
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
-from skseqbio._samples import NoFace, as_samples, is_table
+from skseqbio._errors import SkippedDataWarning
+from skseqbio._samples import Streams, is_absent, name_samples
+from skseqbio._types import Floats, Ints
+from skseqbio.classifiers.targets import check_weights
 
 
-def with_stand_ins(X: Any) -> tuple[Any, list[int]]:
-    """``X`` with another sample in place of each `NoFace`, so that indices hold; and where."""
-    if is_table(X) or getattr(X, "ndim", 0) > 2:
-        return X, []
-    samples = as_samples(X)
-    absent = [index for index, sample in enumerate(samples) if isinstance(sample, NoFace)]
-    stand_in = next((sample for sample in samples if not isinstance(sample, NoFace)), samples[0])
-    return [stand_in if isinstance(sample, NoFace) else sample for sample in samples], absent
+def find_absent(streams: Streams) -> list[int]:
+    """The indices of the samples in which every value of every stream is missing."""
+    samples = zip(*streams.values(), strict=True)
+    return [index for index, parts in enumerate(samples) if all(map(is_absent, parts))]
 
 
-def no_name(classes: NDArray[Any]) -> Any:
-    """A label like these that is none of them."""
+def describe_absent(indices: Sequence[int]) -> str:
+    """How messages refer to such samples."""
+    return f"No face is in {name_samples(indices)}, or every value there is missing"
+
+
+def refuse_absent(streams: Streams) -> None:
+    """Refuse such samples, for a step that has no way to pass over them."""
+    if absent := find_absent(streams):
+        raise ValueError(f"{describe_absent(absent)}. Leave out such samples.")
+
+
+def training_weights(sample_weight: Any, streams: Streams) -> Floats:
+    """Each sample's checked weight, which is zero for an absent one."""
+    n_samples = len(next(iter(streams.values())))
+    weights, absent = check_weights(sample_weight, n_samples).copy(), find_absent(streams)
+    if not absent:
+        return weights
+    weights[absent] = 0
+    if not weights.any():
+        raise ValueError(f"{describe_absent(absent)}, so there is nothing to learn from.")
+    warnings.warn(f"{describe_absent(absent)}: left out.", SkippedDataWarning, stacklevel=3)
+    return check_weights(weights, n_samples)
+
+
+def abstaining_scores(scores: Floats, absent: list[int], classes: NDArray[Any]) -> Floats:
+    """Overwrite the absent samples' scores, so that they favour no class, or else "no"."""
+    if absent:
+        scores[absent] = (0, -1) if _is_yes_or_no(classes) else 0
+    return scores
+
+
+def abstaining_labels(best: Ints, absent: Any, classes: NDArray[Any]) -> NDArray[Any]:
+    """The labels of the ``best`` classes, and for the absent samples one that names nobody."""
+    if not len(absent):
+        return classes[best]
+    best[absent] = -1
+    return np.append(classes, _no_name(classes))[best]
+
+
+def _is_yes_or_no(classes: NDArray[Any]) -> bool:
+    """Whether scikit-learn reads these as a negative and a positive label. Booleans are too."""
+    return classes.tolist() in ([0, 1], [-1, 1])
+
+
+def _no_name(classes: NDArray[Any]) -> Any:
+    if _is_yes_or_no(classes):
+        return classes[0]
     if isinstance(classes[0], str):
         return next(name for n in range(len(classes) + 1) if (name := " " * n) not in classes)
-    return min(-1, int(classes.min()) - 1)
+    return False if classes.dtype == bool else min(-1, int(classes.min()) - 1)

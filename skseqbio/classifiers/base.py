@@ -15,6 +15,12 @@ from skseqbio import _samples
 from skseqbio._samples import ONLY_STREAM, Streams
 from skseqbio._two_classes import as_decision
 from skseqbio._types import Bools, Floats, Ints
+from skseqbio.classifiers.absence import (
+    abstaining_labels,
+    abstaining_scores,
+    find_absent,
+    training_weights,
+)
 from skseqbio.classifiers.inputs import SequenceEstimator
 from skseqbio.classifiers.parameters import (
     check_readable,
@@ -24,7 +30,7 @@ from skseqbio.classifiers.parameters import (
     make_settings,
 )
 from skseqbio.classifiers.symbols import as_numbers, learn_vocabulary
-from skseqbio.classifiers.targets import check_weights, group_indices
+from skseqbio.classifiers.targets import group_indices
 from skseqbio.hmm.batch import make_subject
 from skseqbio.hmm.folds import score_left_out
 from skseqbio.hmm.models import Models
@@ -75,7 +81,7 @@ class BaseHMMClassifier(ClassifierMixin, SequenceEstimator):
         self
         """
         streams, labels = self._read_training_data(X, y)
-        weights = check_weights(sample_weight, len(labels))
+        weights = training_weights(sample_weight, streams)
         kept = np.flatnonzero(weights)
         classes, class_of = np.unique(labels[kept], return_inverse=True)
         log_prior = class_log_prior(self.class_prior, classes, np.bincount(class_of, weights[kept]))
@@ -128,7 +134,8 @@ class BaseHMMClassifier(ClassifierMixin, SequenceEstimator):
     def predict(self, X: Any) -> NDArray[Any]:
         """The class with the highest score.
 
-        It is quicker than `decision_function`, as only close calls are scored in full precision.
+        It is quicker than `decision_function`, as only close calls are scored in full precision. A
+        sample in which every value is missing gets no name, as in `SharedHMMClassifier.predict`.
 
         Parameters
         ----------
@@ -143,7 +150,7 @@ class BaseHMMClassifier(ClassifierMixin, SequenceEstimator):
         if len(close := np.flatnonzero(best < 0)):
             some = {name: [sequences[i] for i in close] for name, sequences in streams.items()}
             best[close] = self._decide(some).argmax(axis=1)
-        return self.classes_[best]
+        return abstaining_labels(best, find_absent(streams), self.classes_)
 
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of `predict_proba`.
@@ -279,7 +286,8 @@ class BaseHMMClassifier(ClassifierMixin, SequenceEstimator):
         return {name: best_by_class(one, self._model_classes) for name, one in scores.items()}
 
     def _class_scores(self, X: Any) -> Floats:
-        return self._decide(self._read_probes(X))
+        streams = self._read_probes(X)
+        return abstaining_scores(self._decide(streams), find_absent(streams), self.classes_)
 
     def _decide(self, streams: Streams) -> Floats:
         return self._fuse(

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skseqbio._samples import as_samples
 from skseqbio._types import Floats, Ints
+from skseqbio.classifiers.absence import refuse_absent
 from skseqbio.classifiers.base import BaseHMMClassifier, stream_lengths
 from skseqbio.classifiers.plain import HMMClassifier
 from skseqbio.classifiers.targets import check_labels, class_indices, group_indices
@@ -117,6 +118,7 @@ class LikelihoodEmbedding(TransformerMixin, BaseEstimator):
 
 def _scores_per_frame(classifier: BaseHMMClassifier, X: Any) -> Floats:
     streams = classifier._read_probes(X)
+    refuse_absent(streams)
     scores, lengths = classifier._score_models(streams), stream_lengths(streams)
     return classifier._weighted_sum(
         {name: scores[name] / lengths[name][:, None] for name in streams}

@@ -1,6 +1,5 @@
 """One hidden Markov model for all classes, and a linear rule on its statistics."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -9,27 +8,28 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin
-from sklearn.utils.validation import check_is_fitted
 
-from skseqbio._errors import SkippedDataWarning
 from skseqbio._samples import (
     ONLY_STREAM,
-    as_samples,
     check_one_label_each,
-    is_table,
     merge_streams,
-    name_samples,
     without_padding,
 )
 from skseqbio._two_classes import as_decision
 from skseqbio._types import Floats
-from skseqbio.classifiers.absence import no_name, with_stand_ins
+from skseqbio.classifiers.absence import (
+    abstaining_labels,
+    abstaining_scores,
+    find_absent,
+    refuse_absent,
+    training_weights,
+)
 from skseqbio.classifiers.cosine import CosineClassifier
 from skseqbio.classifiers.parameters import check_number
 from skseqbio.classifiers.ridge import fit_rule
 from skseqbio.classifiers.sharpness import fit_sharpness
 from skseqbio.classifiers.supervector import BaseSharedHMM, HMMSupervector, Joined
-from skseqbio.classifiers.targets import check_labels, check_weights, class_indices
+from skseqbio.classifiers.targets import check_labels, class_indices
 from skseqbio.hmm.batch import content_ranks
 from skseqbio.hmm.supervector.vectors import evidence, vector_width
 
@@ -101,15 +101,8 @@ class SharedHMMClassifier(ClassifierMixin, BaseSharedHMM):
         -------
         self
         """
-        X, absent = with_stand_ins(X)
         streams, labels = self._read_labelled(X, y)
-        weights = check_weights(sample_weight, len(labels))
-        if absent:
-            message = f"No face is in {name_samples(absent)}: left out."
-            warnings.warn(message, SkippedDataWarning, stacklevel=2)
-            weights = check_weights(
-                weights * np.isin(range(len(labels)), absent, invert=True), len(labels)
-            )
+        weights = training_weights(sample_weight, streams)
         penalty = self._penalty()
         joined = self._learn(streams, weights)
         classes, class_of = np.unique(labels[weights > 0], return_inverse=True)
@@ -141,13 +134,14 @@ class SharedHMMClassifier(ClassifierMixin, BaseSharedHMM):
         ndarray of shape (n_samples, n_classes)
             With two classes, shape (n_samples,): the second class's score less the first's.
         """
-        return as_decision(np.vstack(list(self._probe_scores(X))))
+        return as_decision(self._class_scores(X))
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class with the highest score.
 
-        A photograph in which `FaceFinder` saw no face gets a label that is no class: "" among
-        text, and -1 or less among numbers. All its scores are 0.
+        A sample in which every value is missing, as from a photograph without a face, gets a label
+        that names nobody: "" among text, and -1 or less among numbers. If the classes are False
+        and True, 0 and 1, or -1 and 1, it gets the negative one.
 
         Parameters
         ----------
@@ -157,13 +151,10 @@ class SharedHMMClassifier(ClassifierMixin, BaseSharedHMM):
         -------
         ndarray of shape (n_samples,)
         """
-        X = X if is_table(X) else as_samples(X)
-        best = np.concatenate([scores.argmax(axis=1) for scores in self._probe_scores(X)])
-        absent = with_stand_ins(X)[1]
-        if not absent:
-            return self.classes_[best]
-        best[absent] = -1
-        return np.append(self.classes_, no_name(self.classes_))[best]
+        streams = self._read_as_fitted(X)
+        blocks = self._score_blocks(self._join_as_fitted(streams))
+        best = np.concatenate([scores.argmax(axis=1) for scores in blocks])
+        return abstaining_labels(best, find_absent(streams), self.classes_)
 
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of `predict_proba`.
@@ -176,8 +167,9 @@ class SharedHMMClassifier(ClassifierMixin, BaseSharedHMM):
         -------
         ndarray of shape (n_samples, n_classes)
         """
-        blocks = self._probe_scores(X)
-        return np.vstack([log_softmax(self.sharpness_ * scores, axis=1) for scores in blocks])
+        scores = self._class_scores(X)
+        scores *= self.sharpness_
+        return log_softmax(scores, axis=1)
 
     def predict_proba(self, X: Any) -> Floats:
         """Each class's probability, calibrated on the training samples' leave-one-out scores.
@@ -212,6 +204,7 @@ class SharedHMMClassifier(ClassifierMixin, BaseSharedHMM):
         skseqbio.evaluation.plot_evidence
         """
         streams = self._read_as_fitted(X, keep_padding=True)
+        refuse_absent(streams)
         joined = self._join_as_fitted(without_padding(streams))
         scores = np.vstack(list(self._score_blocks(joined)))
         classes = scores.argmax(1) if y is None else class_indices(self.classes_, check_labels(y))
@@ -242,16 +235,10 @@ class SharedHMMClassifier(ClassifierMixin, BaseSharedHMM):
             None if self.alpha == "auto" else check_number(self.alpha, "alpha", np.inf, "neither")
         )
 
-    def _probe_scores(self, X: Any) -> Iterator[Floats]:
-        check_is_fitted(self)
-        X, absent = with_stand_ins(X)
-        if not absent:
-            return self._score_blocks(self._read_probes(X))
-        scores = np.zeros((len(X), len(self.classes_)))
-        if len(absent) < len(X):
-            scores = np.vstack(list(self._score_blocks(self._read_probes(X))))
-            scores[absent] = 0
-        return iter([scores])
+    def _class_scores(self, X: Any) -> Floats:
+        streams = self._read_as_fitted(X)
+        scores = np.vstack(list(self._score_blocks(self._join_as_fitted(streams))))
+        return abstaining_scores(scores, find_absent(streams), self.classes_)
 
     def _score_blocks(self, joined: Joined) -> Iterator[Floats]:
         return map(self._rule.scores, self._vector_blocks(joined))

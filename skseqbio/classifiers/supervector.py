@@ -13,9 +13,9 @@ from tqdm.auto import tqdm
 
 from skseqbio._samples import Sequences, Streams, concatenate_streams
 from skseqbio._types import Floats
+from skseqbio.classifiers.absence import refuse_absent, training_weights
 from skseqbio.classifiers.inputs import SequenceEstimator
 from skseqbio.classifiers.parameters import draw_seed
-from skseqbio.classifiers.targets import check_weights
 from skseqbio.hmm.batch import make_subject
 from skseqbio.hmm.supervector.learning import Design, learn_readers
 from skseqbio.hmm.supervector.reader import Reader
@@ -62,9 +62,6 @@ class BaseSharedHMM(SequenceEstimator):
 
     def _join_as_fitted(self, streams: Streams) -> Joined:
         return _join(streams, list(self._readers))
-
-    def _read_probes(self, X: Any) -> Joined:
-        return self._join_as_fitted(self._read_as_fitted(X))
 
     @property
     def _n_features_out(self) -> int:
@@ -144,7 +141,7 @@ class HMMSupervector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseShar
         """
         self._readers = {}
         streams = self._read_for_fit(X)
-        self._learn(streams, check_weights(sample_weight, len(next(iter(streams.values())))))
+        self._learn(streams, training_weights(sample_weight, streams))
         return self
 
     def transform(self, X: Any) -> Floats:
@@ -158,7 +155,9 @@ class HMMSupervector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseShar
         -------
         ndarray of shape (n_samples, n_features_out)
         """
-        return np.vstack(list(self._vector_blocks(self._read_probes(X))))
+        streams = self._read_as_fitted(X)
+        refuse_absent(streams)
+        return np.vstack(list(self._vector_blocks(self._join_as_fitted(streams))))
 
     def __sklearn_is_fitted__(self) -> bool:
         return bool(getattr(self, "_readers", None))

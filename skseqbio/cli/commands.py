@@ -47,14 +47,15 @@ def _work(module: str) -> Any:
 @click.option(
     "--split-videos",
     is_flag=True,
-    help="Test on a video's walks after training on its others, which flatters the figures.",
+    help="Test on a video's samples after training on its others, which flatters the figures.",
 )
 @options.as_json
 def evaluate(**arguments: Any) -> None:
     """Cross-validate a recipe on FOLDER, or without one on generated people.
 
     FOLDER has a subfolder for each person, which holds their walks (videos, folders of
-    silhouettes, .npy or .pkl files), their photographs, or their tables (.csv, .tsv, .txt, .npy).
+    silhouettes, .npy or .pkl files), their faces (photographs or videos), or their tables (.csv,
+    .tsv, .txt, .npy).
 
     \b
     skseqbio evaluate gait
@@ -107,8 +108,8 @@ def enroll(**arguments: Any) -> None:
 def identify(**arguments: Any) -> None:
     """Name the person of GALLERY in each probe in PATHS, or call them a stranger.
 
-    A video gets one answer for each person in it. A gallery that is too small to refuse strangers
-    only ranks its people.
+    A photograph gets one answer for each face, from left to right, and a video one for each person.
+    A gallery that is too small to refuse strangers only ranks its people.
 
     \b
     skseqbio identify team.gallery clip.mp4
@@ -129,7 +130,8 @@ def identify(**arguments: Any) -> None:
 def verify(**arguments: Any) -> None:
     """Check that each probe in PATHS is the person NAME of GALLERY.
 
-    The exit status is 0 if all are accepted, and 3 if any is rejected.
+    A photograph or a video of several faces is accepted if NAME is among them. The exit status is 0
+    if all are accepted, and 3 if any is rejected.
 
     \b
     skseqbio verify team.gallery Zoë clip.mp4
@@ -179,9 +181,10 @@ def remove(**arguments: Any) -> None:
 def inspect(**arguments: Any) -> None:
     """Draw the first eight samples in PATHS as the recipe sees them.
 
-    A walk is shown as one raw mask, cleaned frames and its frieze; a face as given, normalised,
-    and with its first fixations. A video that is named also shows some frames, with whole people
-    outlined in green and what was refused in red. Look here first when answers are poor.
+    A walk is shown as one raw mask, cleaned frames and its frieze; a photograph with a box around
+    each face, and its main face normalised and with its first fixations. A video of walks that is
+    named also shows some frames, with whole people outlined in green and what was refused in red.
+    Look here first when answers are poor.
 
     \b
     skseqbio inspect clip.mp4 -o clip.png

@@ -39,11 +39,12 @@ def enroll(
         raise click.UsageError("Give PATHS to enrol, or a --background.")
     if not file.parent.is_dir():
         raise FileNotFoundError(f"The folder {file.parent} does not exist.")
-    shown = kind_of_files([*paths, *([background] if background else [])], kind_name)
+    all_paths = [*paths, *([background] if background else [])]
+    recipe = (kind_of_files(all_paths, kind_name) or KINDS["gait"]).recipe()
     gallery = Gallery.load_or_create(
-        file, (shown or KINDS["gait"]).recipe(), n_jobs=reading["n_jobs"], verbose=shows_progress()
+        file, recipe, n_jobs=reading["n_jobs"], verbose=shows_progress()
     )
-    kind = kind_for_gallery(file, gallery, shown)
+    kind = kind_for_gallery(file, gallery, all_paths, kind_name)
     skipped: dict[str, str] = {}
     if background:
         others = kind.load([background], gallery, **reading | {"pattern": None})

@@ -20,7 +20,7 @@ from skseqbio.cli.messages import (
     say_table,
     shows_progress,
 )
-from skseqbio.datasets import find_duplicates
+from skseqbio.datasets import PackedWalk, find_duplicates
 from skseqbio.datasets._folders import matches, some
 from skseqbio.datasets._layout import label_of
 from skseqbio.datasets.any_files import guess_kind
@@ -32,6 +32,7 @@ from skseqbio.evaluation import (
     evaluate_gallery,
     probe_ranks,
 )
+from skseqbio.face import FoundFace
 from skseqbio.gallery import Gallery
 
 _RECIPE = "recipe"
@@ -155,10 +156,11 @@ def _describe(
     single = [person for person in people if np.ptp(folds[samples.target == person]) == 0]
     if len(people) < 2:
         raise ValueError(f"Evaluation needs two people or more, but found only {people[0]}.")
-    if len(people) - len(single) < 2 and any(getattr(x, "video", None) for x in samples.data):
+    if len(people) - len(single) < 2 and any(map(_is_filmed, samples.data)):
         raise ValueError(
             f"No honest figure is possible, as there is only one video of {some(single)}: its "
-            "walks share their clothes and light. Film each person again, best on another day."
+            f"{kind.sample}s share their clothes and light. Film each person again, best on "
+            "another day."
         )
     if len(people) - len(single) < 2:
         raise ValueError(
@@ -179,6 +181,13 @@ def _describe(
         "duplicates": [samples.names[group].tolist() for group in duplicates],
         "people_with_one_sample": single,
     }
+
+
+def _is_filmed(sample: Any) -> bool:
+    """Whether a walk or a face comes from a video."""
+    if isinstance(sample, FoundFace):
+        return sample.time is not None
+    return isinstance(sample, PackedWalk) and bool(sample.video)
 
 
 def _results(comparison: Comparison, names: NDArray[Any]) -> dict[str, Any]:

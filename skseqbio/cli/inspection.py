@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from skseqbio._samples import NoFace
 from skseqbio.cli import options
+from skseqbio.cli.face_drawings import draw_faces, rows_of_faces, show
 from skseqbio.cli.kinds import KINDS, kind_of_files
 from skseqbio.cli.messages import (
     counted,
@@ -20,7 +20,7 @@ from skseqbio.cli.messages import (
     shows_progress,
 )
 from skseqbio.datasets.videos import survey_video
-from skseqbio.evaluation import plot_frieze, plot_scanpath, plot_walk
+from skseqbio.evaluation import plot_frieze, plot_walk
 from skseqbio.gait import estimate_period
 from skseqbio.video import VIDEO_SUFFIXES
 
@@ -38,7 +38,8 @@ def inspect(
     _check_output(output)
     kind = kind_of_files(paths, kind_name) or KINDS["gait"]
     videos = [p for p in paths if kind.name == "gait" and p.suffix.lower() in VIDEO_SUFFIXES]
-    surveys, shown, skipped = {}, [], {}
+    surveys, skipped = {}, {}
+    shown: list[tuple[str, Any]] = []
     for video in videos[:_MOST_SAMPLES]:
         surveys[video], walks = survey_video(video, verbose=shows_progress())
         shown += [(f"{video.as_posix()}#{n}", walk) for n, walk in enumerate(walks, start=1)]
@@ -46,8 +47,9 @@ def inspect(
             skipped[video.as_posix()] = f"nobody walks: {surveys[video].account()}"
             note(f"Found nobody walking in {video}: {surveys[video].account()}.")
     if others := [path for path in paths if path not in videos]:
-        samples = kind.load(others, label="", limit=_MOST_SAMPLES + 1, **reading)
-        shown += zip(samples.names, samples.data, strict=True)
+        samples = kind.load(others, label="", limit=_MOST_SAMPLES + 1, every_face=True, **reading)
+        named = zip(samples.names, samples.data, strict=True)
+        shown += rows_of_faces(samples) if kind.name == "face" else named
         skipped |= samples.skipped
     if len(shown) > _MOST_SAMPLES:
         note(f"Drawing only the first {_MOST_SAMPLES}. Choose others with --pattern.")
@@ -90,7 +92,7 @@ def _draw_snapshots(row: Any, snapshots: list[Any]) -> None:
     axes = row.subplots(1, len(chosen), squeeze=False).flat if chosen else []
     for ax, (shot, figures) in zip(axes, chosen, strict=True):
         verdicts = [figure.flaw.name.lower() if figure.flaw else "whole" for figure in figures]
-        _show(ax, shot.frame, ", ".join(verdicts) or "no person", "gray")
+        show(ax, shot.frame, ", ".join(verdicts) or "no person")
         for figure in figures:
             outline = figure.paste(shot.changed.shape)
             ax.contour(outline, [0.5], colors="red" if figure.flaw else "lime", linewidths=0.8)
@@ -100,20 +102,11 @@ def _draw_walk(row: Any, walk: Any, recipe: Any) -> dict[str, Any]:
     (cleaned,) = recipe["straighten"].fit_transform(recipe["clean"].fit_transform([walk]))
     period = estimate_period(cleaned)
     raw, frames, frieze = row.subplots(1, 3, width_ratios=[1, 2.4, 1.2])
-    _show(raw, walk[len(walk) // 2], "Middle frame", "gray_r")
+    show(raw, walk[len(walk) // 2], "Middle frame", "gray_r")
     plot_walk(cleaned, ax=frames).set_title("Cleaned")
     plot_frieze(cleaned, ax=frieze).set_title("Frieze")
     stride = period and round(float(period), 1)
     return {"frames": len(walk), "frames_kept": len(cleaned), "frames_per_stride": stride}
-
-
-def _draw_face(row: Any, face: Any, recipe: Any) -> dict[str, Any]:
-    (normalised,) = recipe["normalize"].transform([face])
-    raw, seen, scan = row.subplots(1, 3)
-    _show(raw, face[..., 0] if np.shape(face)[2:] == (2,) else face, "Image", "gray")
-    _show(seen, normalised, "No face" if isinstance(normalised, NoFace) else "Normalised", "gray")
-    plot_scanpath(normalised, recipe["scan"], ax=scan).set_title("First fixations")
-    return {"width": face.shape[1], "height": face.shape[0]}
 
 
 def _draw_sequence(row: Any, sequence: Any, recipe: Any) -> dict[str, Any]:
@@ -127,9 +120,4 @@ def _draw_sequence(row: Any, sequence: Any, recipe: Any) -> dict[str, Any]:
     return {"frames": len(values), "columns": ", ".join(sequence.columns)}
 
 
-def _show(ax: Any, image: Any, title: str, colours: str) -> None:
-    ax.imshow(image, cmap=colours)
-    ax.set(title=title, xticks=[], yticks=[])
-
-
-_DRAWINGS = {"gait": (_draw_walk, 12), "face": (_draw_face, 7), "sequence": (_draw_sequence, 9)}
+_DRAWINGS = {"gait": (_draw_walk, 12), "face": (draw_faces, 8), "sequence": (_draw_sequence, 9)}

@@ -14,7 +14,7 @@ from skseqbio.cli.messages import shows_progress
 from skseqbio.datasets import make_faces, make_signatures, make_walkers
 from skseqbio.datasets.any_files import guess_kind, load_any
 from skseqbio.recipes import baselines, make_face_pipeline, make_gait_pipeline
-from skseqbio.recipes.kinds import kind_of
+from skseqbio.recipes.kinds import finder_of, kind_of
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,10 @@ class Kind:
         """Read samples of this kind. Tables give the columns named, or else the gallery's."""
         names = [name.strip() for name in columns.split(",")] if columns else None
         names = names or (gallery and gallery.columns.get(ONLY_STREAM))
-        return load_any(self.name, paths, columns=names, verbose=shows_progress(), **options)
+        finder = finder_of(gallery.pipeline if gallery else self.recipe())
+        return load_any(
+            self.name, paths, columns=names, finder=finder, verbose=shows_progress(), **options
+        )
 
 
 _shared_model = partial(SharedHMMClassifier, random_state=0)
@@ -47,9 +50,16 @@ KINDS = {
 }
 
 
-def kind_of_files(paths: Sequence[Path], name: str | None = None) -> Kind | None:
-    """The kind that is named, or else the one that the files show, if they show any."""
+def kind_of_files(
+    paths: Sequence[Path], name: str | None = None, videos: str = "gait"
+) -> Kind | None:
+    """The kind that is named, or else the one that the files show, if they show any.
+
+    Videos count as faces beside photographs, and otherwise as the kind named by ``videos``.
+    """
     guesses = {name: paths[0]} if name else {guess_kind(path): path for path in paths}
+    if "video" in guesses:
+        guesses.setdefault("face" if "face" in guesses else videos, guesses.pop("video"))
     found = [(KINDS[name], path) for name, path in guesses.items() if name]
     if len(found) > 1:
         holdings = " but ".join(f"{path} holds {kind.sample}s" for kind, path in found)
@@ -57,9 +67,10 @@ def kind_of_files(paths: Sequence[Path], name: str | None = None) -> Kind | None
     return found[0][0] if found else None
 
 
-def kind_for_gallery(file: Path, gallery: Any, shown: Kind | None) -> Kind:
-    """The gallery's kind, if files that show ``shown`` suit it."""
+def kind_for_gallery(file: Path, gallery: Any, paths: Sequence[Path], name: str | None) -> Kind:
+    """The gallery's kind, if the files suit it."""
     kind = KINDS[kind_of(gallery.pipeline)]
+    shown = kind_of_files(paths, name, videos="face" if kind.name == "face" else "gait")
     if shown is not None and shown != kind:
         raise ValueError(
             f"{file} is a gallery of {kind.sample}s, but the files look like {shown.sample}s. "

@@ -20,8 +20,8 @@ kind = click.option(
     "--kind",
     "kind_name",
     type=KIND_NAMES,
-    help="What the files show. By default, videos and silhouettes are gait, photographs faces, "
-    "and tables sequences.",
+    help="What the files show. By default, silhouettes are gait, photographs faces, and tables "
+    "sequences. Videos are gait, except for a gallery of faces.",
 )
 label_rule = click.option(
     "--label-rule",

@@ -1,17 +1,17 @@
 """``skseqbio identify`` and ``verify``."""
 
+from collections import defaultdict
 from math import inf
 from pathlib import Path
 from typing import Any
 
 import click
-from sklearn.utils import Bunch
 
 from skseqbio.cli.enrolment import enrolled_label, note_if_uncalibrated
-from skseqbio.cli.kinds import kind_for_gallery, kind_of_files
-from skseqbio.cli.messages import naming_samples, say, say_json, say_table, shows_progress
-from skseqbio.datasets._folders import some
+from skseqbio.cli.messages import say, say_json, say_table, shows_progress
+from skseqbio.cli.probes import Probe, read_probes
 from skseqbio.gallery import Gallery
+from skseqbio.gallery.answers import best_matches
 
 _REJECTED = 3  # 1 and 2 are taken by errors.
 
@@ -21,24 +21,22 @@ def identify(
 ) -> None:
     """Name the person in each probe, or call them a stranger."""
     gallery = _open(file, false_accept_rate, reading["n_jobs"])
-    probes = _load_probes(file, gallery, **reading)
-    with naming_samples(probes.names):
-        rankings = gallery.rank(probes.data, top, groups=probes.groups)
-    threshold = gallery.threshold
+    probes, skipped = read_probes(file, gallery, **reading)
+    threshold, labels = gallery.threshold, gallery.labels
     note_if_uncalibrated(gallery)
-    best = [ranking[0].score for ranking in rankings]
-    decisions = [None] * len(best) if threshold is None else gallery.accepts(best).tolist()
-    answers = [
-        {
-            "probe": name,
+    answers = []
+    for probe in probes:
+        ranking = best_matches(probe.scores, labels, top)
+        accepted = None if threshold is None else ranking[0].score >= threshold
+        answer = {
+            "probe": probe.name,
             "person": ranking[0].label if accepted else None,
             "accepted": accepted,
             "ranking": [{"person": label, "score": s} for label, s in ranking if s > -inf],
         }
-        for name, ranking, accepted in zip(probes.group_names, rankings, decisions, strict=True)
-    ]
+        answers.append(answer | _place(probe))
     if as_json:
-        say_json({"threshold": threshold, "probes": answers, "skipped": probes.skipped})
+        say_json({"threshold": threshold, "probes": answers, "skipped": skipped})
     else:
         _print_answers(answers, threshold)
 
@@ -46,27 +44,32 @@ def identify(
 def verify(
     file: Path, name: str, false_accept_rate: float | None, as_json: bool, **reading: Any
 ) -> None:
-    """Check that each probe is this person's."""
+    """Check that each probe is this person's, or shows them among other faces."""
     gallery = _open(file, false_accept_rate, reading["n_jobs"])
     label = enrolled_label(gallery, name)
     gallery.check_calibrated()
-    probes = _load_probes(file, gallery, **reading)
-    with naming_samples(probes.names):
-        verdicts = gallery.verify(probes.data, label, groups=probes.groups)
-    named = list(zip(probes.group_names, verdicts, strict=True))
+    probes, skipped = read_probes(file, gallery, **reading)
+    column, scenes = gallery.labels.index(label), defaultdict(list)
+    for probe in probes:
+        scenes[probe.scene].append(probe)
+    answers = []
+    for scene, people in scenes.items():
+        best = max(people, key=lambda probe: probe.scores[column])
+        score, threshold = float(best.scores[column]), gallery.threshold_for(len(people))
+        answer = {
+            "probe": scene,
+            "score": score if score > -inf else None,
+            "threshold": threshold,
+            "accepted": score >= threshold,
+        }
+        answers.append(answer | _place(best))
+    accepted = all(answer["accepted"] for answer in answers)
     if as_json:
-        answers = [
-            {"probe": p, "score": v.score if v.score > -inf else None, "accepted": v.accepted}
-            for p, v in named
-        ]
-        claim = {"person": label, "accepted": bool(verdicts), "threshold": gallery.threshold}
-        say_json(claim | {"probes": answers, "skipped": probes.skipped})
+        claim = {"person": label, "accepted": accepted, "threshold": gallery.threshold}
+        say_json(claim | {"probes": answers, "skipped": skipped})
     else:
-        rows = [(p, "accepted" if v else "rejected", f"{v.score:z.2f}") for p, v in named]
-        say_table([("Probe", f"As {label}", "Score"), *rows], "<<")
-        say()
-        say(f"A claim needs a score of {gallery.threshold:.2f}.")
-    if not verdicts:
+        _print_verdicts(label, answers)
+    if not accepted:
         raise click.exceptions.Exit(_REJECTED)
 
 
@@ -76,20 +79,19 @@ def _open(file: Path, false_accept_rate: float | None, n_jobs: int | None) -> Ga
     return gallery
 
 
-def _load_probes(
-    file: Path,
-    gallery: Gallery,
-    paths: tuple[Path, ...],
-    kind_name: str | None,
-    together: bool,
-    **reading: Any,
-) -> Bunch:
-    kind = kind_for_gallery(file, gallery, kind_of_files(paths, kind_name))
-    probes = kind.load(paths, gallery, label="", **reading)
-    if together:
-        probes.groups = [some(path.as_posix() for path in paths)] * len(probes.data)
-    probes.group_names = list(dict.fromkeys(map(str, probes.groups)))
-    return probes
+def _place(probe: Probe) -> dict[str, Any]:
+    """Where a probe's face is, if it is one."""
+    face = probe.face
+    return {} if face is None else {"file": probe.scene, "box": face.box, "time": face.time}
+
+
+def _print_verdicts(label: Any, answers: list[dict[str, Any]]) -> None:
+    rows = [["Probe", f"As {label}", "Score", "Needed"]]
+    for answer in answers:
+        verdict = "accepted" if answer["accepted"] else "rejected"
+        score = "(no face)" if answer["score"] is None else f"{answer['score']:z.2f}"
+        rows.append([answer["probe"], verdict, score, f"{answer['threshold']:.2f}"])
+    say_table(rows, "<<")
 
 
 def _print_answers(answers: list[dict[str, Any]], threshold: float | None) -> None:

@@ -3,6 +3,7 @@
 from skseqbio._errors import NoWalkerError, SkippedDataWarning, UnreadableFileError
 from skseqbio.datasets.duplicates import find_duplicates
 from skseqbio.datasets.face_files import load_faces
+from skseqbio.datasets.face_videos import extract_faces
 from skseqbio.datasets.generated.faces import make_faces
 from skseqbio.datasets.generated.signatures import make_signatures
 from skseqbio.datasets.generated.walkers import make_walkers
@@ -17,6 +18,7 @@ __all__ = [
     "PackedWalk",
     "SkippedDataWarning",
     "UnreadableFileError",
+    "extract_faces",
     "extract_walks",
     "find_duplicates",
     "load_faces",

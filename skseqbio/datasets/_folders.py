@@ -17,6 +17,8 @@ class Source:
     name: str
     path: Path
     frames: tuple[Path, ...] = ()
+    #: Why it is to be listed as left out, and not read.
+    skip_reason: str = ""
 
     @property
     def parts(self) -> tuple[str, ...]:

@@ -1,14 +1,14 @@
 """Image files."""
 
+import re
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pillow_heif
 from numpy.typing import NDArray
 from PIL import Image
 
@@ -19,6 +19,10 @@ MAX_IMAGE_PIXELS = 80_000_000
 
 # Pillow recognises these but cannot decode them, or would start another program to do so.
 _UNDECODED_FORMATS = {"BUFR", "EPS", "GRIB", "HDF5", "MPEG", "WMF"}
+# These are images even where no decoder for them is installed.
+_PLUGIN_SUFFIXES = {".avif", ".heic", ".heif", ".hif"}
+_HEIF_HEADER = re.compile(rb"....ftyp(he[iv][cxms]|mif1|msf1)", re.DOTALL)
+_FILTER_LOCK = threading.Lock()
 #: Photographs that Pillow cannot develop. They are listed as skipped, not passed over.
 UNREAD_SUFFIXES = {
     *(".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dng", ".jxl", ".jxr", ".nef", ".nrw", ".orf"),
@@ -35,8 +39,9 @@ def select_images(files: list[Path]) -> list[Path]:
 
 def has_image_suffix(file: Path) -> bool:
     """Whether the file's name says that it is an image."""
-    formats, suffix = _formats(), file.suffix.lower()
-    return suffix == ".avif" or Image.registered_extensions().get(suffix) in formats
+    suffix = file.suffix.lower()
+    name = Image.registered_extensions().get(suffix)
+    return suffix in _PLUGIN_SUFFIXES or (name in Image.OPEN and name not in _UNDECODED_FORMATS)
 
 
 def read_photo(file: Path, max_size: int | None = None) -> NDArray[Any]:
@@ -71,11 +76,7 @@ def one_channel(frame: NDArray[Any]) -> NDArray[Any]:
 def open_image(file: Path) -> Iterator[Image.Image]:
     """Open an image of an allowed size. Any failure to decode it names the file."""
     try:
-        # Pillow warns of flaws in metadata that we do not use, and of sizes that we refuse.
-        with (
-            warnings.catch_warnings(action="ignore"),
-            Image.open(file, formats=_formats()) as image,
-        ):
+        with _without_pillows_warnings(), _open(file) as image:
             if image.width * image.height > MAX_IMAGE_PIXELS:
                 raise ValueError(
                     f"it has {image.width} × {image.height} pixels, past the limit of "
@@ -91,11 +92,37 @@ def open_image(file: Path) -> Iterator[Image.Image]:
         raise UnreadableFileError(file, str(error)) from error
 
 
-@cache
-def _formats() -> tuple[str, ...]:
-    Image.init()
+@contextmanager
+def _without_pillows_warnings() -> Iterator[None]:
+    """Pillow warns of flaws in metadata that we do not use, and of sizes that we refuse.
+
+    All threads share the filters, so they take turns. Otherwise one could restore another's.
+    """
+    with _FILTER_LOCK, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module=r"PIL\.")
+        yield
+
+
+def _open(file: Path) -> Image.Image:
+    try:
+        return Image.open(file, formats=_formats())
+    except Image.UnidentifiedImageError:
+        with file.open("rb") as stream:
+            if not _HEIF_HEADER.match(stream.read(12)):
+                raise
+    try:
+        import pillow_heif
+    except ImportError:
+        raise ImportError(
+            "it is a HEIC photograph; install skseqbio's heic extra, or save it as JPEG"
+        ) from None
     pillow_heif.register_heif_opener()
-    return tuple(name for name in Image.ID if name not in _UNDECODED_FORMATS)
+    return Image.open(file, formats=_formats())
+
+
+def _formats() -> list[str]:
+    Image.init()
+    return [name for name in Image.ID if name not in _UNDECODED_FORMATS]
 
 
 def _has_image_header(file: Path) -> bool:

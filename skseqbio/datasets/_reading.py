@@ -69,6 +69,8 @@ def summarize(skipped: Mapping[str, str]) -> str:
 
 
 def _read_one(read: Reader, source: Source, skip_unreadable: bool) -> Reading:
+    if source.skip_reason:
+        return Reading(skipped={source.name: source.skip_reason})
     try:
         return read(source)
     except UnreadableFileError as error:

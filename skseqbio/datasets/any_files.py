@@ -15,8 +15,15 @@ from skseqbio.datasets._arrays import ARRAY_SUFFIXES
 from skseqbio.datasets._folders import Source, files_by_folder, matching
 from skseqbio.datasets._images import one_channel, read_photo, select_images
 from skseqbio.datasets._layout import LabelRule, Layout, check_not_empty, label_of, labelled
-from skseqbio.datasets._reading import Reading, read_all
-from skseqbio.datasets.face_files import find_faces, read_face
+from skseqbio.datasets._reading import Reader, Reading, read_all
+from skseqbio.datasets.face_files import (
+    FACE_LAYOUT,
+    LARGEST_PORTRAIT,
+    find_faces,
+    live_photo_videos,
+    read_every_face,
+    read_face,
+)
 from skseqbio.datasets.sequence_files import (
     SEQUENCE_LAYOUT,
     TABLE_SUFFIXES,
@@ -26,14 +33,14 @@ from skseqbio.datasets.sequence_files import (
 )
 from skseqbio.datasets.silhouette_files import find_walks, read_walk
 from skseqbio.datasets.videos import find_videos, read_video
+from skseqbio.face import FaceFinder
 from skseqbio.video import VIDEO_SUFFIXES
 
 _LAYOUTS = {
     "gait": Layout("walks", "person/walk/frame.png, person/walk.npy or person/clip.mp4", True),
-    "face": Layout("images", "person/image.png", True),
+    "face": FACE_LAYOUT,
     "sequence": SEQUENCE_LAYOUT,
 }
-_LARGEST_FACE = 512
 _IMAGES_INSPECTED = 9
 
 
@@ -46,6 +53,8 @@ def load_any(
     label_rule: LabelRule | None = None,
     columns: Sequence[str] | None = None,
     limit: int | None = None,
+    every_face: bool = False,
+    finder: FaceFinder | None = None,
     skip_unreadable: bool = False,
     n_jobs: int | None = None,
     verbose: bool = False,
@@ -54,7 +63,8 @@ def load_any(
 
     Every sample gets ``label`` if there is one; "" is for probes, of anybody. Else labels come
     from ``label_rule`` or from person folders, as in the other loaders. With several paths, each
-    name begins with its path. Only the first ``limit`` files or walks are read.
+    name begins with its path. Only the first ``limit`` files or walks are read. With
+    ``every_face``, the samples are those of `read_every_face` with this ``finder``.
     """
     sources: dict[Path, Source] = {}
     labels: dict[Path, str] = {}
@@ -67,14 +77,21 @@ def load_any(
             key = source.path.absolute()  # A file that is named twice is read once.
             sources[key] = replace(source, name=(prefix / source.name).as_posix())
             labels[key] = person
-    loaded = read_all(
-        partial(
-            _read,
-            kind=kind,
+    shows_videos = verbose and not n_jobs
+    readers: dict[str, Reader] = {
+        "gait": partial(
+            _read_gait,
             skip_unreadable=skip_unreadable,
             of_one_person=label != "",
-            verbose=verbose and not n_jobs,
+            verbose=shows_videos,
         ),
+        "face": partial(read_every_face, finder=finder, verbose=shows_videos)
+        if every_face
+        else partial(read_face, max_size=LARGEST_PORTRAIT, verbose=shows_videos),
+        "sequence": read_sequence,
+    }
+    loaded = read_all(
+        readers[kind],
         list(sources.values())[:limit],
         list(labels.values())[:limit],
         skipped,
@@ -86,7 +103,10 @@ def load_any(
 
 
 def guess_kind(path: Path) -> str | None:
-    """The kind of sample that most files under a path are, or None if there is none."""
+    """The kind of sample that most files under a path are, or None if there is none.
+
+    Videos can show walks or faces, so they give "video".
+    """
     files = [f for _, own in files_by_folder(path) for f in own] if path.is_dir() else [path]
     tables = [source.path for source in find_sequences(path)] if path.is_dir() else files
     arrays = {file for file in files if file.suffix.lower() == ".npy"}
@@ -96,11 +116,11 @@ def guess_kind(path: Path) -> str | None:
     others = set(files).difference(tables, walks, arrays)
     images = select_images(sorted(others))
     verdicts = [_kind_of_image(file) for file in images[:: len(images) // _IMAGES_INSPECTED + 1]]
-    # A Live Photo is a picture with a .mov file of its name.
-    stills = {image.with_suffix("") for image in images}
-    walks = [f for f in walks if f.suffix.lower() != ".mov" or f.with_suffix("") not in stills]
+    videos = {file for file in walks if file.suffix.lower() in VIDEO_SUFFIXES}
+    videos -= live_photo_videos(walks, images)
+    n_pickles = sum(file.suffix.lower() in ARRAY_SUFFIXES for file in walks)
     # A tie goes to the first: a picture beside each video is its thumbnail, and a table its log.
-    votes = {"gait": len(walks), "face": 0, "sequence": len(tables)}
+    votes = {"video": len(videos), "gait": n_pickles, "face": 0, "sequence": len(tables)}
     votes["gait" if holds_frames else "sequence"] += len(arrays)
     if any(verdicts):
         votes[max(("face", "gait"), key=verdicts.count)] += len(images)
@@ -137,11 +157,7 @@ def _is_walk_file(file: Path) -> bool:
     return file.suffix.lower() in VIDEO_SUFFIXES | ARRAY_SUFFIXES
 
 
-def _read(source: Source, kind: str, skip_unreadable: bool, **for_videos: Any) -> Reading:
-    if kind == "sequence":
-        return read_sequence(source)
-    if kind == "face":
-        return read_face(source, _LARGEST_FACE)
+def _read_gait(source: Source, skip_unreadable: bool, **for_videos: Any) -> Reading:
     if not source.frames and source.path.suffix.lower() in VIDEO_SUFFIXES:
         return read_video(source, **for_videos)
     return read_walk(source, skip_unreadable)
@@ -156,7 +172,7 @@ def _holds_frames(array: Path) -> bool:
 
 def _kind_of_image(file: Path) -> str | None:
     try:
-        image = read_photo(file, _LARGEST_FACE)
+        image = read_photo(file, LARGEST_PORTRAIT)
     except UnreadableFileError:
         return None
     # A face cut out of its background has a mask for its alpha, so colour is judged alone.

@@ -17,6 +17,7 @@ from skseqbio.video import VIDEO_SUFFIXES, Segmenter, require_video_extra
 from skseqbio.video.walkers import Crossing, main_walker, number_walkers
 
 _RESOLUTION = 288
+_ADVICE = "`skseqbio inspect` draws what was found, and `--kind face` reads faces instead"
 _LAYOUT = Layout("videos", "person/clip.mp4", takes_label_rule=True)
 
 
@@ -68,7 +69,7 @@ def extract_walks(
         raise ValueError(f"resolution must be at least 32 pixels, but is {resolution}.")
     survey, walks = survey_video(file, segmenter, resolution, verbose)
     if not walks:
-        raise NoWalkerError(file, f"{survey.account()}; `skseqbio inspect` draws what was found")
+        raise NoWalkerError(file, f"{survey.account()}; {_ADVICE}")
     return walks
 
 

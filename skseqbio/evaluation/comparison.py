@@ -12,6 +12,7 @@ from tqdm.auto import tqdm
 from skseqbio._stateless import apply_stateless, split_stateless
 from skseqbio._tables import aligned
 from skseqbio._types import Floats
+from skseqbio.classifiers.absence import abstaining_labels
 from skseqbio.evaluation.folds import labels_and_folds, score_folds
 from skseqbio.evaluation.intervals import wilson
 from skseqbio.evaluation.mcnemar import McNemarResult, mcnemar_test
@@ -32,7 +33,7 @@ class Comparison:
     scores : dict of name to ndarray of shape (n_probes, n_classes)
         As `out_of_fold_scores` gives them.
     predictions : dict of name to ndarray of shape (n_probes,)
-        Each probe's best-scoring class.
+        Each probe's best-scoring class. One whose scores are all 0 gets no name.
     probes : ndarray of shape (n_probes,)
         The rising indices of the samples that were tested.
     y_true : ndarray of shape (n_probes,)
@@ -111,7 +112,7 @@ def compare_estimators(
         title = str(name) if verbose else None
         scores[name] = score_folds(parts[name][1], features, labels, folds, n_jobs, title)[probes]
 
-    predictions = {name: classes[matrix.argmax(axis=1)] for name, matrix in scores.items()}
+    predictions = {name: _best_classes(matrix, classes) for name, matrix in scores.items()}
     accuracy = {name: float(np.mean(answers == y_true)) for name, answers in predictions.items()}
     return Comparison(
         accuracy=accuracy,
@@ -155,3 +156,8 @@ def _same(a: Any, b: Any) -> bool:
     if isinstance(a, list | tuple):
         return len(a) == len(b) and all(map(_same, a, b))
     return a is b or np.array_equal(a, b)
+
+
+def _best_classes(scores: Floats, classes: NDArray[Any]) -> NDArray[Any]:
+    abstains = ~scores.any(axis=1) & (len(classes) > 1)
+    return abstaining_labels(scores.argmax(axis=1), np.flatnonzero(abstains), classes)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.model_selection import LeaveOneOut
 
+from skseqbio._samples import as_samples, is_absent
 from skseqbio._stateless import apply_stateless, split_stateless
 from skseqbio._two_classes import as_columns, as_decision
 from skseqbio._types import Floats
@@ -44,7 +45,8 @@ def leave_one_out_scores(
     head, learner = split_stateless(estimator)
     X = apply_stateless(head, X)
     # A subclass may fit or score in a way of its own, so only these exact types take the short cut.
-    if type(learner) not in (HMMClassifier, FactorialHMMClassifier, ParallelHMMClassifier):
+    has_short_cut = type(learner) in (HMMClassifier, FactorialHMMClassifier, ParallelHMMClassifier)
+    if not has_short_cut or any(map(is_absent, as_samples(X))):
         return score_folds(learner, X, labels, folds, n_jobs, "Folds" if verbose else None)
 
     learner.set_params(n_jobs=n_jobs or learner.n_jobs, verbose=verbose or learner.verbose)

@@ -7,19 +7,20 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import gaussian_filter
 
 from skseqbio.face._images import resize
 from skseqbio.face.cascade import SIDE, likeness
+from skseqbio.face.crop_network import SHAPE, face_log_odds
 
-#: The `crop_likeness` from which a picture is surely, probably and possibly a cropped face.
-SURE, PROBABLE, _POSSIBLE = 22, 12, -4
-# Scenes have more fine detail than faces, or less contrast. Past these values, each factor of e in
-# that direction costs so much likeness. More would refuse one plain face in some thousands.
-_FACE_DETAIL, _DETAIL_COST = 0.6, 10
-_FACE_CONTRAST, _FLATNESS_COST = 0.3, 12
+#: The `crop_likeness` from which a picture is surely, and probably, a cropped face.
+SURE, PROBABLE = 22, 12
+#: The cascade has learned from real faces, but fails in side light. The network is the reverse.
+_LIKENESS_WEIGHT = 0.4
+#: A higher value refuses more faces in hard light, and a lower one passes more other things.
+_LEAST_EVIDENCE = -3
+_MARGINS = (0.16, 0.27)  # Around the face of a loose portrait, as shares of the picture.
 _WIDEST = 1.25  # Width over height. No face fills a wider picture.
-_THUMBNAIL = (56, 48)
+THUMBNAIL = (56, 48)
 _BLACK_LEVEL = 0.02
 
 # The cascade's window, in shares of the picture: its width, and its centre's row and column.
@@ -34,7 +35,7 @@ _TIGHT = tuple(product([1.25, 1.4, 1.55], [0.38, 0.43, 0.48], [0.47, 0.5, 0.53])
 
 def crop_likeness(pictures: Iterable[NDArray[np.float64]]) -> NDArray[np.float32]:
     """For a few grey pictures, the best `likeness` among the ways in which people crop a face."""
-    shrunk = [(resize(grey, _THUMBNAIL), grey.shape[1] / grey.shape[0]) for grey in pictures]
+    shrunk = [(resize(grey, THUMBNAIL), grey.shape[1] / grey.shape[0]) for grey in pictures]
     thumbnails = np.array([small / (abs(small).max() or 1) for small, _ in shrunk], np.float32)
     is_narrow = np.array([aspect <= _WIDEST for _, aspect in shrunk])
     best = np.where(is_narrow, _best(thumbnails, _USUAL), -np.inf)
@@ -47,19 +48,25 @@ def crop_likeness(pictures: Iterable[NDArray[np.float64]]) -> NDArray[np.float32
     return best
 
 
-def is_crop(grey: NDArray[np.float64], as_crop: float) -> bool:
-    """Whether a picture with this `crop_likeness`, in which no face was found, is itself one."""
-    if not _POSSIBLE <= as_crop < PROBABLE:
-        return as_crop >= PROBABLE
-    small = abs(resize(grey, _THUMBNAIL))
-    if not np.ptp(small):
+def is_crop(grey: NDArray[Any], as_crop: float) -> bool:
+    """Whether a picture with this `crop_likeness`, in which the search found nothing, is a face.
+
+    A loosely framed portrait, whose face the cascade has missed, counts too.
+    """
+    if as_crop == -np.inf:
         return False
-    tones = np.log(small + 0.05 * small.mean())
-    smooth, coarse = gaussian_filter(tones, 1), gaussian_filter(tones, 3.5)
-    fine, features = (band[10:-4, 6:-6].std() for band in (tones - smooth, smooth - coarse))
-    excess_detail = np.log(max(fine / (features or 1) / _FACE_DETAIL, 1))
-    flatness = np.log(max(_FACE_CONTRAST * small.mean() / small.std(), 1))
-    return as_crop - _DETAIL_COST * excess_detail - _FLATNESS_COST * flatness >= _POSSIBLE
+    height, width = grey.shape
+    margins = np.outer(_MARGINS, grey.shape).astype(int)
+    middles = [
+        resize(grey[top : height - top, left : width - left], SHAPE) for top, left in margins
+    ]
+    return is_face(grey, as_crop) or bool(face_log_odds(np.array(middles)).max() > 0)
+
+
+def is_face(grey: NDArray[Any], likeness: float) -> bool:
+    """Whether a picture is one face, by the network and by the cascade's ``likeness`` for it."""
+    log_odds = face_log_odds(resize(grey, SHAPE)[None])[0]
+    return bool(np.ptp(grey) and log_odds + _LIKENESS_WEIGHT * likeness >= _LEAST_EVIDENCE)
 
 
 def _best(thumbnails: NDArray[Any], framings: tuple[tuple[float, ...], ...]) -> NDArray[Any]:
@@ -73,10 +80,10 @@ def _samplers(framings: tuple[tuple[float, ...], ...]) -> tuple[NDArray[Any], ND
     """Matrices that cut each framing's window from a thumbnail, whose edge is repeated."""
 
     def weights(length: int, centres: NDArray[Any]) -> NDArray[np.float32]:
-        step = widths * _THUMBNAIL[1] / SIDE
+        step = widths * THUMBNAIL[1] / SIDE
         places = centres * length + (np.arange(SIDE)[:, None] - (SIDE - 1) / 2) * step
         near = (1 - abs(places.clip(0.5, length - 0.5) - np.arange(length) - 0.5) / step).clip(0)
         return (near / near.sum(axis=2, keepdims=True)).astype(np.float32)
 
     widths, rows, columns = np.array(framings).T[..., None, None]
-    return weights(_THUMBNAIL[0], rows), weights(_THUMBNAIL[1], columns).transpose(0, 2, 1).copy()
+    return weights(THUMBNAIL[0], rows), weights(THUMBNAIL[1], columns).transpose(0, 2, 1).copy()

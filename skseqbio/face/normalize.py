@@ -9,7 +9,7 @@ from scipy import ndimage
 from scipy.stats import rankdata
 from sklearn.utils import check_scalar
 
-from skseqbio._samples import NoFace, as_samples
+from skseqbio._samples import as_samples
 from skseqbio._stateless import StatelessTransformer
 from skseqbio.face._images import as_grey, check_dtype, check_size, resize
 
@@ -93,9 +93,7 @@ class FaceNormalizer(StatelessTransformer):
         if self.light_scale is not None:
             check_scalar(self.light_scale, "light_scale", Real, **share)
         return [
-            self._normalize(as_grey(face, index), size)
-            .astype(dtype, copy=False)
-            .view(NoFace if isinstance(face, NoFace) else np.ndarray)
+            self._normalize(as_grey(face, index), size).astype(dtype, copy=False)
             for index, face in enumerate(as_samples(X))
         ]
 

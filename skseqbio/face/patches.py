@@ -10,12 +10,14 @@ from numpy.typing import NDArray
 from scipy.fft import dct
 from sklearn.utils import check_scalar
 
-from skseqbio._samples import NoFace, as_patches, as_samples
+from skseqbio._samples import as_patches, as_samples, is_absent
 from skseqbio._stateless import StatelessTransformer
 from skseqbio.face._images import check_dtype
 
 #: By the bytes of a float: a pattern below this share of a patch's tone is rounding error.
 _ROUNDING = {8: 1e-12, 4: 1e-5}
+#: As a share of the mean variance. It keeps whitening from amplifying mere noise.
+_WHITENING_FLOOR = 0.1
 
 
 class _PatchCoder(StatelessTransformer):
@@ -40,10 +42,11 @@ class _PatchCoder(StatelessTransformer):
         return [self._code_sample(sample, index) for index, sample in enumerate(as_samples(X))]
 
     def _code_sample(self, sample: Any, index: int) -> Any:
-        if isinstance(sample, NoFace):
-            return sample
         if not isinstance(sample, Mapping):
-            return self._code(as_patches(sample, index).astype(check_dtype(self.dtype), copy=False))
+            patches = as_patches(sample, index).astype(check_dtype(self.dtype), copy=False)
+            if is_absent(patches):
+                return np.full_like(self._code(np.zeros_like(patches)), np.nan)
+            return self._code(patches)
         if "what" not in sample:
             raise ValueError(
                 f"X[{index}] has the streams {list(sample)}, but its patches must be under 'what'."
@@ -82,6 +85,14 @@ class PatchDCT(_PatchCoder):
         Whether a patch and its mirror image get one code: a patch that is darker on its left is
         flipped first. What is learned from one half of a face then serves for the other, and for
         the head turned the other way.
+    detrend : bool, default=False
+        Whether to subtract each patch's least-squares plane from its pattern. In the logarithm of
+        a picture, that slope is mostly the shading of a lamp, and it leaks into all frequencies.
+    whitening : float, default=0.0
+        From 0 to 1: how far to even out the variances of the patterns within each face. They are
+        multiplied by their matrix of second moments to the power ``-whitening / 2``, and keep their
+        lengths. This removes what is common to all of a picture's patches, such as blur or the
+        direction of its shadows. A patch's code then depends on the face's other patches.
     dtype : {"float64", "float32"}, default="float64"
         Of the arithmetic and the result. "float32" halves the time, and a gallery's file.
     """
@@ -93,12 +104,16 @@ class PatchDCT(_PatchCoder):
         contrast_power: float = 1.0,
         frequency_power: float = 0.0,
         mirror_invariant: bool = False,
+        detrend: bool = False,
+        whitening: float = 0.0,
         dtype: Any = "float64",
     ):
         self.n_coefficients = n_coefficients
         self.contrast_power = contrast_power
         self.frequency_power = frequency_power
         self.mirror_invariant = mirror_invariant
+        self.detrend = detrend
+        self.whitening = whitening
         self.dtype = dtype
 
     def _code(self, patches: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -108,7 +123,11 @@ class PatchDCT(_PatchCoder):
             raise ValueError(f"contrast_power must be from 0 to 1, but is {power!r}.")
         if not 0 <= self.frequency_power < np.inf:
             raise ValueError(f"frequency_power must be 0 or more, but is {self.frequency_power!r}.")
-        basis, mirror_signs = _zigzag_basis(size, self.n_coefficients, self.frequency_power)
+        if not 0 <= self.whitening <= 1:
+            raise ValueError(f"whitening must be from 0 to 1, but is {self.whitening!r}.")
+        basis, mirror_signs = _zigzag_basis(
+            size, self.n_coefficients, self.frequency_power, bool(self.detrend)
+        )
         coefficients = patches.reshape(len(patches), -1) @ basis.astype(patches.dtype)
         if self.mirror_invariant and self.n_coefficients > 1:
             coefficients[coefficients[:, 1] < 0] *= mirror_signs
@@ -119,6 +138,8 @@ class PatchDCT(_PatchCoder):
             # The pattern of a flat patch is rounding error, which must not be amplified.
             is_flat = contrast <= _ROUNDING[patches.itemsize] * np.abs(tones)
             coefficients *= np.where(is_flat, 1, contrast)[:, None] ** (power - 1)
+        if self.whitening and self.n_coefficients > 1:
+            coefficients[:, 1:] = _whitened(coefficients[:, 1:], self.whitening)
         coefficients[:, 0] = 0 if self.frequency_power else tones
         return coefficients
 
@@ -163,9 +184,20 @@ def _check_n_coefficients(n_coefficients: int, size: int) -> None:
         )
 
 
+def _whitened(patterns: NDArray[Any], strength: float) -> NDArray[Any]:
+    """Patterns of shape (n_patches, n_features), more evenly spread, with the same lengths."""
+    variances, axes = np.linalg.eigh(patterns.T @ patterns)
+    if variances[-1] <= 0:
+        return patterns
+    gains = (variances / variances.mean() + _WHITENING_FLOOR) ** (-strength / 2)
+    whitened = patterns @ (axes * gains @ axes.T)
+    before, after = (np.einsum("ij,ij->i", rows, rows) for rows in (patterns, whitened))
+    return whitened * np.sqrt(before / np.where(after > 0, after, 1))[:, None]
+
+
 @lru_cache(maxsize=16)
 def _zigzag_basis(
-    size: int, n_coefficients: int, frequency_power: float = 0.0
+    size: int, n_coefficients: int, frequency_power: float, detrend: bool
 ) -> tuple[NDArray[Any], NDArray[Any]]:
     """The first DCT basis images as weighted columns, and the sign that mirroring gives each."""
     cosines = dct(np.eye(size), axis=0, norm="ortho")
@@ -174,7 +206,11 @@ def _zigzag_basis(
     kept = np.lexsort([np.where(diagonals % 2, rows, columns), diagonals])[:n_coefficients]
     images = np.einsum("ki,kj->ijk", cosines[rows[kept]], cosines[columns[kept]])
     images *= np.hypot(rows[kept], columns[kept]).clip(min=1) ** frequency_power
-    return np.ascontiguousarray(images.reshape(size**2, -1)), (-1.0) ** columns[kept]
+    basis = np.ascontiguousarray(images.reshape(size**2, -1))
+    if detrend:
+        slopes = np.column_stack([rows, columns]) - (size - 1) / 2
+        basis -= slopes @ np.linalg.lstsq(slopes, basis)[0]
+    return basis, (-1.0) ** columns[kept]
 
 
 @lru_cache(maxsize=16)

@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from sklearn.utils import check_scalar
 
-from skseqbio._samples import allocate_together, as_samples, keep_no_faces
+from skseqbio._samples import allocate_together, as_samples, is_absent
 from skseqbio._stateless import StatelessTransformer
 from skseqbio.face._images import as_grey
 from skseqbio.face.saliency import grey_saliency
@@ -57,7 +57,7 @@ class _Scan(StatelessTransformer):
         )
         shapes = [(len(corners), side, side) for _, corners, side in scans]
         outputs = allocate_together(shapes, np.float32 if is_single else np.float64)
-        return keep_no_faces(faces, list(map(self._cut, scans, outputs)))
+        return list(map(self._cut, scans, outputs))
 
     def fixations(self, X: Any) -> list[NDArray[np.floating]]:
         """Where the scan looks, in the order of its visits.
@@ -117,6 +117,8 @@ class _Scan(StatelessTransformer):
         patches[...] = sliding_window_view(face, patches.shape[1:])[rows, columns]
         if not self.positions:
             return patches
+        if is_absent(face):
+            places[...] = np.nan  # Otherwise a classifier would name someone from the places alone.
         return {"what": patches, "where": places[:, :1] if self.positions == "rows" else places}
 
 

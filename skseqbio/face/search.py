@@ -1,5 +1,6 @@
 """Find the faces of a photograph: where each is, how large, and how tilted."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ _SHARES, _LEAST_LIKENESS = (0.1, 0.3, 0.4), (30, 28, 24)
 CERTAIN = 34
 _TILTS = (-24, 24)  # Degrees. The cascade itself bears about 12 either way.
 _MOST_CANDIDATES = 30
+_LONGEST_TILE = 5  # In shorter sides of the picture.
 #: Rows, columns, log size and angle by which a detection may be off; the first two in face widths.
 _DOUBT = np.array([0.05, 0.05, 0.09, 0.14])
 _TRIES = np.random.default_rng(0).normal(size=(20, 4))
@@ -35,16 +37,30 @@ class Face(NamedTuple):
     likeness: float = np.inf
 
 
-def find_faces(photo: Image.Image, largest: float, tilted: bool) -> list[Face]:
+def find_largest_faces(photo: Image.Image, largest: float, tilted: bool) -> list[Face]:
     """The largest faces of a grey photograph, up to ``largest`` pixels, and any near that size."""
     faces: list[Face] = []
     for share in _PASSES:
         smallest = max(SIDE, share * min(photo.size), *(0.7 * face.side for face in faces))
-        sides = largest / _SIZE_STEP ** np.arange(np.log(largest / smallest) / np.log(_SIZE_STEP))
-        for tilt in (0, *_TILTS) if tilted and len(sides) else (0,):
-            faces = _with_new(faces, _candidates(photo, sides, tilt), photo)
+        sides = _sides(largest, smallest)
+        for tilt in (0, *_TILTS) if tilted else (0,):
+            faces = _with_new(faces, _candidates(photo, sides, tilt)[:_MOST_CANDIDATES], photo)
             if tilt == 0 and any(face.likeness >= CERTAIN for face in faces):
                 break
+        largest /= _SIZE_STEP ** len(sides)
+    return faces
+
+
+def find_every_face(
+    photo: Image.Image, largest: float, least_share: float, tilted: bool
+) -> list[Face]:
+    """The faces from ``largest`` pixels down to a share of the shorter side."""
+    faces: list[Face] = []
+    for share in (*_PASSES, 0):
+        sides = _sides(largest, max(SIDE, max(share, least_share) * min(photo.size)))
+        # Each pass looks at four times the pixels, so only large faces are sought at a tilt.
+        for tilt in (0, *_TILTS) if tilted and share >= 2 * least_share else (0,):
+            faces = _with_new(faces, _candidates(photo, sides, tilt), photo)
         largest /= _SIZE_STEP ** len(sides)
     return faces
 
@@ -55,20 +71,37 @@ def cut_out(photo: Image.Image, face: Face, shape: tuple[int, int], width: float
     return _windows(pixels, pose[None], shape, width)[0]
 
 
+def _sides(largest: float, smallest: float) -> NDArray[Any]:
+    return largest / _SIZE_STEP ** np.arange(np.log(largest / smallest) / np.log(_SIZE_STEP))
+
+
 def _candidates(photo: Image.Image, sides: NDArray[Any], tilt: float) -> list[Face]:
     """What the cascade finds at one tilt, for each of some falling sizes."""
     if not len(sides):
         return []
     zoom = min(1, 1.5 * SIDE / sides[-1])
-    small = _shrunk(photo, zoom)
-    turned = small.rotate(tilt, Image.Resampling.BILINEAR, expand=True)
     faces = []
-    for side in sides:
-        for row, column in detect(np.asarray(_shrunk(turned, SIDE / side / zoom))):
-            offset = complex(column, row) * side * zoom / SIDE - complex(*turned.size) / 2
-            centre = (offset * np.exp(1j * np.radians(tilt)) + complex(*small.size) / 2) / zoom
-            faces.append(Face(centre.imag, centre.real, side, np.radians(tilt)))
-    return faces[:_MOST_CANDIDATES]
+    for corner, tile in _tiles(_shrunk(photo, zoom)):
+        turned = tile.rotate(tilt, Image.Resampling.BILINEAR, expand=True)
+        middle = corner + complex(*tile.size) / 2
+        for side in sides:
+            for row, column in detect(np.asarray(_shrunk(turned, SIDE / side / zoom))):
+                offset = complex(column, row) * side * zoom / SIDE - complex(*turned.size) / 2
+                centre = (offset * np.exp(1j * np.radians(tilt)) + middle) / zoom
+                faces.append(Face(centre.imag, centre.real, side, np.radians(tilt)))
+    return faces
+
+
+def _tiles(photo: Image.Image) -> Iterator[tuple[complex, Image.Image]]:
+    """Overlapping parts of a long picture, each with its top left corner as column + i·row.
+
+    The box around a turned picture grows with the square of its length.
+    """
+    short, long = sorted(photo.size)
+    for start in range(0, max(long - short, 1), (_LONGEST_TILE - 1) * short):
+        stop = min(start + _LONGEST_TILE * short, long)
+        box = (start, 0, stop, short) if photo.width == long else (0, start, short, stop)
+        yield complex(*box[:2]), photo.crop(box)
 
 
 def _with_new(faces: list[Face], candidates: list[Face], photo: Image.Image) -> list[Face]:

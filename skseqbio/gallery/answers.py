@@ -1,5 +1,6 @@
 """From scores to answers."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +34,12 @@ class Verdicts(list[Verdict]):
         return len(self) > 0 and all(self)
 
 
-def pooled(scores: Floats, groups: list[Label]) -> Floats:
+def best_matches(scores: Floats, labels: list[Label], k: int) -> list[Match]:
+    """The people with one probe's highest scores, the best first."""
+    return [Match(labels[i], float(scores[i])) for i in np.argsort(-scores, kind="stable")[:k]]
+
+
+def pooled(scores: Floats, groups: Sequence[Label]) -> Floats:
     """The mean row of each group, in the order of first appearance. Faceless rows do not count."""
     rows: dict[Label, list[int]] = {group: [] for group in groups}
     for index in np.flatnonzero(np.isfinite(scores).any(axis=1)).tolist():
@@ -42,7 +48,7 @@ def pooled(scores: Floats, groups: list[Label]) -> Floats:
     return np.array([scores[own].mean(axis=0) if own else nobody for own in rows.values()])
 
 
-def one_claim_each(claims: list[int], groups: list[Label]) -> list[int]:
+def one_claim_each(claims: list[int], groups: Sequence[Label]) -> list[int]:
     """The claim of each group."""
     by_group = dict(zip(groups, claims, strict=True))
     if [by_group[group] for group in groups] != claims:

@@ -97,8 +97,11 @@ class Trials:
         has_everyone = self.model == later.model and self.keys.keys() <= later.keys.keys()
         return has_everyone and later.n_samples_then <= GROWTH * self.n_samples_then
 
-    def threshold(self, people: People, rate: float) -> float:
-        """The lowest score to accept, or `GalleryTooSmallError` if the rate cannot be kept."""
+    def threshold(self, people: People, rate: float, n_faces: int = 1) -> float:
+        """The lowest score to accept, or `GalleryTooSmallError` if the rate cannot be kept.
+
+        The rate is that of a probe with ``n_faces`` faces, of which any one may pass.
+        """
         enrolled = [s for id_, s in self._by_person.items() if people.names[id_] is not None]
         background = [s for id_, s in self._by_person.items() if people.names[id_] is None]
         if len(enrolled + background) < 2:
@@ -108,10 +111,11 @@ class Trials:
         everyone, n_enrolled = enrolled + background, len(people.enrolled)
         # A real stranger meets more rivals than these did, and has that many more chances.
         share = np.mean([result.n_rivals for result in self.results]) / n_enrolled
-        bound = conformal_bound(_best_scores(everyone), rate * min(share, 1))
+        face_rate = rate / n_faces
+        bound = conformal_bound(_best_scores(everyone), face_rate * min(share, 1))
         # Two lookalikes are each other's best match, so one such pair counts as two people.
-        if rate * (len(everyone) + 1) < 2:
-            bound = max(bound, student_bound(everyone, rate / n_enrolled, _DEGREES_OF_FREEDOM))
+        if face_rate * (len(everyone) + 1) < 2:
+            bound = max(bound, student_bound(everyone, face_rate / n_enrolled, _DEGREES_OF_FREEDOM))
         p_value = _mismatch_p_value(enrolled, background) if background and enrolled[1:] else 1.0
         if p_value < _MISMATCH_P_VALUE and n_enrolled < _people_needed(rate):
             raise GalleryTooSmallError(
@@ -122,7 +126,7 @@ class Trials:
             )
         if p_value < max(rate, _MISMATCH_P_VALUE):
             # The background is in doubt, so the enrolled people alone must show the rate too.
-            bound = max(bound, student_bound(enrolled, rate / n_enrolled, len(enrolled) - 1))
+            bound = max(bound, student_bound(enrolled, face_rate / n_enrolled, len(enrolled) - 1))
         if self.genuine:
             bound = max(bound, _GENUINE_SHARE * float(np.median(self.genuine)))
         return float(np.nextafter(bound, np.inf))

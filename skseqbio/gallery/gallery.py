@@ -18,7 +18,7 @@ from sklearn.utils import check_scalar
 from skseqbio._errors import SkippedDataWarning
 from skseqbio._types import Floats
 from skseqbio.gallery import storage
-from skseqbio.gallery.answers import Match, Verdict, Verdicts, one_claim_each, pooled
+from skseqbio.gallery.answers import Match, Verdict, Verdicts, best_matches, one_claim_each, pooled
 from skseqbio.gallery.calibration import Scorer, Trials, check_enough_people, run_trials
 from skseqbio.gallery.cosine_scores import CosineScorer, gives_vectors
 from skseqbio.gallery.errors import GalleryFileError, GalleryTooSmallError, SamePersonWarning
@@ -159,9 +159,25 @@ class Gallery:
     def threshold(self) -> float | None:
         """The lowest score that is accepted. If it is None, `check_calibrated` says why."""
         try:
-            return self._threshold()
+            return self.threshold_for(1)
         except GalleryTooSmallError:
             return None
+
+    @_locked
+    def threshold_for(self, n_faces: int) -> float:
+        """The lowest score that `verify` accepts from a photograph with this many faces.
+
+        Each face is another chance of a false accept, so each gets an equal share of the rate.
+
+        Parameters
+        ----------
+        n_faces : int
+            With 1, the result is `threshold`.
+        """
+        check_scalar(n_faces, "n_faces", Integral, min_val=1)
+        check_enough_people(self._people, self.false_accept_rate)
+        self._report(self.suspects)
+        return self._current_trials().threshold(self._people, self.false_accept_rate, n_faces)
 
     @_locked
     def learn_background(self, X: Any, y: Any) -> Self:
@@ -276,18 +292,18 @@ class Gallery:
         """
         check_scalar(k, "k", Integral, min_val=1)
         labels = self._people.labels
-        return [
-            [Match(labels[i], float(row[i])) for i in np.argsort(-row, kind="stable")[:k]]
-            for row in self.scores(X, groups=groups)
-        ]
+        return [best_matches(row, labels, k) for row in self.scores(X, groups=groups)]
 
     def accepts(self, scores: Any) -> Any:
-        """Whether each score reaches the `threshold`: the rule of `identify` and `verify`."""
-        return np.asarray(scores) >= self._threshold()
+        """Whether each score reaches the `threshold`: the rule of `identify`."""
+        return np.asarray(scores) >= self.threshold_for(1)
 
     @_locked
     def identify(self, X: Any, *, groups: Any = None) -> list[Label | None]:
         """Name each probe's person, or answer None for a stranger.
+
+        A photograph gets the answer for its main face. For everyone in it, pass the faces that
+        `FaceFinder.find_all` gives.
 
         Parameters
         ----------
@@ -299,13 +315,16 @@ class Gallery:
         list
             The best match's label where its score is accepted, and else None.
         """
-        threshold = self._threshold()
+        threshold = self.threshold_for(1)
         scores, labels = self.scores(X, groups=groups), self._people.labels
         return [labels[row.argmax()] if row.max() >= threshold else None for row in scores]
 
     @_locked
     def verify(self, X: Any, claimed: Any, *, groups: Any = None) -> Verdicts:
         """Accept each claim whose score is high enough, whatever other people score.
+
+        A photograph scores as its best face for the claim, and must reach `threshold_for` its
+        number of faces.
 
         Parameters
         ----------
@@ -325,18 +344,25 @@ class Gallery:
         n_samples = len(self._intake.samples(X, people.shapes))
         columns = {person.id: column for column, person in enumerate(people.enrolled)}
         claims = [columns[people.ids_of(label)[0]] for label in as_labels(claimed, n_samples)]
-        if groups is not None:
-            claims = one_claim_each(claims, as_labels(groups, n_samples, "group"))
-        threshold = self._threshold()
-        scores = self.scores(X, groups=groups)[np.arange(len(claims)), claims].tolist()
+        groups = range(n_samples) if groups is None else as_labels(groups, n_samples, "group")
+        group_claims = one_claim_each(claims, groups)
+        self.check_calibrated()
+        faces, counts = self._intake.every_face(X, n_samples)
+        by_face = self.scores(faces)[np.arange(sum(counts)), np.repeat(claims, counts)]
+        by_sample = np.maximum.reduceat(by_face, np.cumsum(counts) - counts)
+        scores = pooled(by_sample[:, None], groups)[:, 0].tolist()
+        n_faces = dict.fromkeys(groups, 1)
+        for group, count in zip(groups, counts, strict=True):
+            n_faces[group] = max(n_faces[group], count)
+        thresholds = {count: self.threshold_for(count) for count in set(n_faces.values())}
         return Verdicts(
-            Verdict(people.labels[claim], score, score >= threshold)
-            for claim, score in zip(claims, scores, strict=True)
+            Verdict(people.labels[claim], score, score >= thresholds[count])
+            for claim, score, count in zip(group_claims, scores, n_faces.values(), strict=True)
         )
 
     def check_calibrated(self) -> None:
         """Raise `GalleryTooSmallError`, which says what is needed, if there is no threshold."""
-        self._threshold()
+        self.threshold_for(1)
 
     @_locked
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
@@ -516,12 +542,6 @@ class Gallery:
             self._trials = run_trials(learner, scorer, self._people, self._trials, self._verbose)
             self._tested = self._people
         return self._trials
-
-    @_locked
-    def _threshold(self) -> float:
-        check_enough_people(self._people, self.false_accept_rate)
-        self._report(self.suspects)
-        return self._current_trials().threshold(self._people, self.false_accept_rate)
 
     def _report(self, suspects: list[Pair]) -> None:
         if new := [pair for pair in suspects if pair not in self._reported]:

@@ -12,6 +12,7 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 from xxhash import xxh3_64
 
+from skseqbio._samples import is_absent
 from skseqbio.classifiers import SharedHMMClassifier, StanceClassifier
 from skseqbio.gait import WalkWhitener
 from skseqbio.gallery.labels import as_label, canonical
@@ -36,6 +37,8 @@ def read_old_format(path: Path) -> tuple[Any, float, People]:
     ids: dict[Any, str] = {}
     entries = []
     for index, (label, sample) in enumerate(samples):
+        if is_absent(sample.parts()):  # Those releases took a sample without a single value.
+            continue
         is_enrolled = index >= header.get("n_background", 0)
         key = is_enrolled, canonical(as_label(label))
         person = ids.setdefault(key, checksum(repr(key) + sample.digest)[:16])

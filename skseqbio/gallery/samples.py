@@ -3,6 +3,7 @@
 import json
 import warnings
 from collections.abc import Iterable
+from itertools import chain
 from math import prod
 from typing import Any, NamedTuple
 
@@ -16,12 +17,12 @@ from xxhash import xxh3_128
 from skseqbio import _samples
 from skseqbio._errors import SkippedDataWarning
 from skseqbio._mix_ups import refuse_bare_sequence
-from skseqbio._samples import ONLY_STREAM, Columns, as_samples, name_samples
+from skseqbio._samples import ONLY_STREAM, Columns, as_samples, is_absent, name_samples
 from skseqbio._stateless import apply_stateless, split_stateless
-from skseqbio.classifiers.absence import with_stand_ins
+from skseqbio.classifiers.absence import describe_absent
 from skseqbio.gallery.errors import GalleryFileError
 from skseqbio.gallery.labels import Label, as_labels, canonical
-from skseqbio.recipes.kinds import kind_of
+from skseqbio.recipes.kinds import finder_of, kind_of
 from skseqbio.video.walkers import passers_by
 
 #: A sample's arrays by stream name. A plain sample has the one stream ``ONLY_STREAM``.
@@ -106,6 +107,7 @@ class Intake:
             raise ValueError("A gallery needs a classifier, or a Pipeline that ends in one.")
         self._steps, self.learner = split_stateless(pipeline)
         self._takes_faces = kind_of(pipeline) == "face"
+        self._finder = finder_of(pipeline)
         if self._takes_faces and not self._steps:
             raise ValueError(
                 "This pipeline's first step learns, so a gallery would have to keep the "
@@ -125,10 +127,18 @@ class Intake:
         return as_samples(X)
 
     def probes(self, X: Any, shapes: Shapes | None, columns: Columns) -> list[Parts | None]:
-        """The features of each probe, or None for a photograph without a face."""
+        """The features of each probe, or None where all are missing, as without a face."""
         samples = self.samples(X, shapes)
         self._columns(X, samples, columns)
         return self._features(samples, shapes, are_probes=True)
+
+    def every_face(self, X: Any, n_samples: int) -> tuple[Any, list[int]]:
+        """``X`` with all the faces of each photograph in its place, and the number from each."""
+        if self._finder is None:
+            return X, [1] * n_samples
+        no_face: Any = np.full(self._finder.size, np.nan)
+        found = [faces or [no_face] for faces in self._finder.find_all(X)]
+        return list(chain.from_iterable(found)), list(map(len, found))
 
     def enrolment(
         self, X: Any, y: Any, shapes: Shapes | None, columns: Columns
@@ -146,14 +156,16 @@ class Intake:
                 raise ValueError(f"X[{index}] is blank: all its pixels are alike.")
         others = passers_by(samples, people)
         features = self._features(samples, shapes, are_probes=False)
-        faceless = [index for index, parts in enumerate(features) if parts is None]
+        absent = [index for index, parts in enumerate(features) if parts is None]
         if set(people) - {person for person, parts in zip(people, features, strict=True) if parts}:
-            raise ValueError(f"No face is in {name_samples(faceless)}.")
-        for reason, indices in {"No face": faceless, "A passer-by": others}.items():
+            raise ValueError(f"{describe_absent(absent)}.")
+        for indices, reason, message in [
+            (absent, "no face" if self._takes_faces else "no values", describe_absent(absent)),
+            (others, "a passer-by", f"A passer-by is in {name_samples(others)}"),
+        ]:
             if indices:
-                message = f"{reason} is in {name_samples(indices)}: left out."
-                reasons = dict.fromkeys(indices, reason.lower())
-                warnings.warn(SkippedDataWarning(message, reasons), stacklevel=5)
+                reasons = dict.fromkeys(indices, reason)
+                warnings.warn(SkippedDataWarning(f"{message}: left out.", reasons), stacklevel=5)
         kept = {i: parts for i, parts in enumerate(features) if parts and i not in others}
         return [(labels[i], Packed.of(_copied(parts))) for i, parts in kept.items()], columns
 
@@ -164,20 +176,16 @@ class Intake:
         return _widths(shapes)
 
     def _columns(self, X: Any, samples: list[Any], known: Columns) -> Columns:
-        filled, faceless = with_stand_ins(samples)
         if self._keeps_vectors and not self._steps and hasattr(X, "columns"):
-            filled, faceless = [X], []  # A table of vectors has one row of names for all samples.
-        return known if len(faceless) == len(samples) else _samples.check_columns(filled, known)
+            samples = [X]  # A table of vectors has one row of names for all samples.
+        return _samples.check_columns(samples, known)
 
     def _features(
         self, samples: list[Any], shapes: Shapes | None, *, are_probes: bool
     ) -> list[Parts | None]:
         samples = as_samples(apply_stateless(self._steps, samples, are_probes=are_probes))
-        filled, faceless = with_stand_ins(samples)
-        if len(faceless) == len(samples):
-            return [None] * len(samples)
         read = self._as_vectors if self._keeps_vectors else _as_streams
-        return [None if i in faceless else parts for i, parts in enumerate(read(filled, shapes))]
+        return [None if is_absent(parts) else parts for parts in read(samples, shapes)]
 
     def _as_vectors(self, samples: list[Any], shapes: Shapes | None) -> list[Parts]:
         (vectors,) = _samples.split_streams(samples, [ONLY_STREAM]).values()

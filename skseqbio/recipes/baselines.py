@@ -51,12 +51,11 @@ def gait_baselines(y: Any) -> dict[str, Pipeline]:
 
 def face_baselines(y: Any) -> dict[str, Pipeline]:
     """The face paper's settings, and eigenfaces."""
+    finder = FaceFinder(), FunctionTransformer(_black_for_no_face)
     flatten = FunctionTransformer(_flatten)
     return {
-        "paper's settings": make_pipeline(FaceFinder(), _unmarked(), *make_face_pipeline("paper")),
-        "eigenfaces, SVM": make_pipeline(
-            FaceFinder(), FaceNormalizer(), flatten, PCA(0.95), _svm()
-        ),
+        "paper's settings": make_pipeline(*finder, *make_face_pipeline("paper")),
+        "eigenfaces, SVM": make_pipeline(*finder, FaceNormalizer(), flatten, PCA(0.95), _svm()),
     }
 
 
@@ -72,13 +71,9 @@ def _svm() -> SVC:
     return SVC(kernel="linear", C=100)
 
 
-def _unmarked() -> FunctionTransformer:
-    """Lets a classifier that cannot abstain take a scene without a face for a black picture."""
-    return FunctionTransformer(_as_arrays)
-
-
-def _as_arrays(faces: Any) -> Any:
-    return list(map(np.asarray, faces))
+def _black_for_no_face(faces: Any) -> Any:
+    """Lets a classifier that cannot pass over a photograph without a face learn from the rest."""
+    return list(map(np.nan_to_num, faces))
 
 
 def _flatten(faces: Any) -> Any:

@@ -36,13 +36,20 @@ def make_face_pipeline(
     if preset == "tuned":
         steps = [
             FaceNormalizer(
-                size=(64, 56), gamma=0.05, dtype="float32", finder=FaceFinder(n_jobs=n_jobs)
+                size=(72, 63), gamma=0.05, dtype="float32", finder=FaceFinder(n_jobs=n_jobs)
             ),
             SaliencyScanpath(
-                10, overlap=0.8, positions="rows", fold=True, inhibition=1, downsample=3
+                11, overlap=0.8, positions="rows", fold=True, inhibition=1, downsample=3
             ),
-            PatchDCT(n_coefficients=40, contrast_power=0.0, frequency_power=1.5, dtype="float32"),
-            SharedHMMClassifier(n_states=96, n_views=0, transitions=False),
+            PatchDCT(
+                n_coefficients=40,
+                contrast_power=0.0,
+                frequency_power=1.0,
+                detrend=True,
+                whitening=0.5,
+                dtype="float32",
+            ),
+            SharedHMMClassifier(n_states=144, n_views=0, transitions=False),
         ]
     elif preset == "paper":
         steps = [

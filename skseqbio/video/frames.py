@@ -1,15 +1,16 @@
 """Decode a video to small upright frames, one at a time."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from math import ceil
 from pathlib import Path
 from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
 
 import av
 import numpy as np
+from av.video.reformatter import VideoReformatter
 from tqdm.auto import tqdm
 
 from skseqbio._errors import UnreadableFileError
@@ -18,6 +19,11 @@ from skseqbio.video import Frame
 MAX_FRAME_PIXELS = 8192 * 4320
 MAX_SECONDS = 4 * 3600
 
+# FFmpeg's names for the formats that hold a video. Others, such as playlists, open further files.
+_CONTAINERS = (
+    *("asf", "avi", "dv", "flv", "gif", "h264", "hevc", "ivf", "m4v", "matroska", "mjpeg", "mov"),
+    *("mpeg", "mpegts", "mpegvideo", "mxf", "nut", "ogg", "rm", "yuv4mpegpipe"),
+)
 # Faster footage is thinned, so that a stride has about as many frames in every video.
 _SHORTEST_INTERVAL = 1 / 38
 # Whole files miss their stated length by less than this share, and these seconds.
@@ -26,19 +32,40 @@ _LEAST_SHARE_SEEN, _CLOCK_SLACK = 0.97, 0.25
 _COMBING = 1.2
 
 
+class TimedFrame(NamedTuple):
+    """A frame, and its place in the video."""
+
+    pixels: Frame
+    time: float  #: Seconds after the first frame.
+    scale: float  #: Its size, as a share of the size at which a player shows it.
+
+
 def read_frames(file: Path, resolution: int, turns: int, verbose: bool) -> Iterator[Frame]:
     """Frames whose shorter side is at most ``resolution``, after ``turns`` more quarter turns."""
+    for frame in read_timed_frames(file, resolution, _SHORTEST_INTERVAL, verbose):
+        yield np.ascontiguousarray(np.rot90(frame.pixels, turns))
+
+
+def read_timed_frames(
+    file: Path, resolution: int, interval: float, verbose: bool
+) -> Iterator[TimedFrame]:
+    """Frames about ``interval`` seconds apart or more, no larger than ``resolution``."""
     try:
         # An absolute path is never taken for a URL.
-        with av.open(str(file.absolute()), metadata_errors="replace") as container:
+        with av.open(
+            str(file.absolute()),
+            container_options={"format_whitelist": ",".join(_CONTAINERS)},
+            metadata_errors="replace",
+        ) as container:
             stream = container.streams.best("video")
             if not isinstance(stream, av.VideoStream) or not stream.width:
                 raise UnreadableFileError(file, "it holds no video")
             _check_limits(file, stream, _stated_seconds(container, stream))
             decoded, total = _decoded(file, container, stream), stream.frames or None
             with tqdm(decoded, "Video", total, False, unit="frame", disable=not verbose) as frames:
-                for frame in _upright_and_small(_thinned(frames, stream), stream, resolution):
-                    yield np.ascontiguousarray(np.rot90(frame, turns))
+                yield from _upright_and_small(
+                    _thinned(frames, stream, interval), stream, resolution
+                )
     except av.FFmpegError as error:
         raise UnreadableFileError(file, f"it is damaged or no video ({error.strerror})") from error
 
@@ -82,48 +109,64 @@ def _decoded(file: Path, container: Any, stream: Any) -> Iterator[Any]:
         raise UnreadableFileError(file, "it ends early, in the middle of a packet")
 
 
-def _thinned(frames: Iterable[Any], stream: Any) -> Iterator[Any]:
-    """Phones vary their rate and their clocks jitter, so the usual interval decides."""
-    intervals = deque([1 / float(stream.average_rate or 25)] * 5, maxlen=15)
-    last_time = last_kept = None
-    for frame in frames:
-        if frame.time is not None and last_time is not None and frame.time > last_time:
-            intervals.append(frame.time - last_time)
-            last_time, usual = frame.time, median(intervals)
-            stride = ceil(_SHORTEST_INTERVAL / usual)
-            if stride > 1 and frame.time - last_kept < (stride - 0.5) * usual:
+def _thinned(frames: Iterable[Any], stream: Any, interval: float) -> Iterator[tuple[Any, float]]:
+    """The frames to keep, with their times.
+
+    Phones vary their rate and their clocks jitter, so the usual interval decides.
+    """
+    # A raw stream has no clock and a made-up average rate. Its true rate is in the codec's header.
+    rate = float(stream.guessed_rate or stream.average_rate or 25)
+    intervals = deque([1 / rate] * 5, maxlen=15)
+    last_time = last_kept = np.inf
+    for number, frame in enumerate(frames):
+        time = number / rate if frame.time is None else frame.time
+        if time > last_time:
+            intervals.append(time - last_time)
+            last_time, usual = time, median(intervals)
+            stride = ceil(interval / usual)
+            if stride > 1 and time - last_kept < (stride - 0.5) * usual:
                 continue
-        last_time = last_kept = frame.time
-        yield frame
+        last_time = last_kept = time
+        yield frame, time
 
 
-def _upright_and_small(frames: Iterable[Any], stream: Any, resolution: int) -> Iterator[Frame]:
+def _upright_and_small(
+    frames: Iterable[tuple[Any, float]], stream: Any, resolution: int
+) -> Iterator[TimedFrame]:
     width, height = stream.width * float(stream.sample_aspect_ratio or 1), stream.height
     scale = min(1, resolution / min(width, height))
     size = {"width": max(1, round(width * scale)), "height": max(1, round(height * scale))}
-    matrix = None
-    for frame, is_interlaced in _with_interlacing(frames, stream):
-        matrix = _display_matrix(frame) if matrix is None else matrix
-        if is_interlaced:  # Its odd rows are from another moment.
-            field = np.ascontiguousarray(
-                frame.to_ndarray(format="rgb24", interpolation="POINT")[::2]
-            )
-            frame = av.VideoFrame.from_ndarray(field, format="rgb24")
-        yield _as_displayed(frame.to_ndarray(format="rgb24", interpolation="AREA", **size), matrix)
+    # PyAV's shared converter has threads, for which a forked process would wait for ever.
+    to_rgb: Any = VideoReformatter().reformat
+    shrink: Any = VideoReformatter().reformat
+    is_interlaced = _interlacing_test(stream)
+    matrix = start = None
+    for frame, time in frames:
+        if start is None:
+            matrix, start = _display_matrix(frame), time
+        if is_interlaced(frame):  # Its odd rows are from another moment.
+            field = to_rgb(frame, format="rgb24", interpolation="POINT").to_ndarray()[::2]
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(field), format="rgb24")
+        small = shrink(frame, format="rgb24", interpolation="AREA", **size).to_ndarray()
+        yield TimedFrame(_as_displayed(small, matrix), time - start, scale)
 
 
-def _with_interlacing(frames: Iterable[Any], stream: Any) -> Iterator[tuple[Any, bool]]:
-    """Each frame, and whether it is interlaced. A converted file has often lost its flags."""
-    graph, is_combed = av.filter.Graph(), False
+def _interlacing_test(stream: Any) -> Callable[[Any], bool]:
+    """A function to call on each frame in turn. A converted file has often lost its flags."""
+    graph, to_grey, is_combed = av.filter.Graph(), VideoReformatter().reformat, False
     form: Any = {"width": stream.width, "height": stream.height, "format": "gray"}
     source = graph.add_buffer(**form, time_base=stream.time_base)
     detector = graph.add("idet", f"intl_thres={_COMBING}")
     graph.link_nodes(source, detector, graph.add("buffersink")).configure()
-    for frame in frames:
-        graph.push(frame.reformat(**form))
+
+    def is_interlaced(frame: Any) -> bool:
+        nonlocal is_combed
+        graph.push(to_grey(frame, **form))
         with suppress(av.BlockingIOError):  # FFmpeg's verdict comes one frame late.
             is_combed = graph.vpull().interlaced_frame
-        yield frame, frame.interlaced_frame or is_combed
+        return frame.interlaced_frame or is_combed
+
+    return is_interlaced
 
 
 def _display_matrix(frame: Any) -> Any:

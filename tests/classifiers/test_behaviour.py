@@ -5,6 +5,7 @@ from scipy.special import softmax
 from sklearn.base import clone
 
 from skseqbio import FactorialHMMClassifier, HMMClassifier, ParallelHMMClassifier
+from skseqbio.datasets import SkippedDataWarning
 from tests.generated import CLASSIFIERS, as_two_streams, make_sequences
 
 X, y = make_sequences()
@@ -63,8 +64,23 @@ def test_scores_and_probabilities_are_the_posterior_tempered_by_length():
     ("prior", "expected"), [({"a": 0.1, "b": 0.9}, "b"), ([9, 1], "a"), ("empirical", "b")]
 )
 def test_the_prior_decides_where_the_frames_cannot(make, prior, expected):
-    model = make(2, class_prior=prior).fit(X[:3], ["a", "b", "b"])
-    assert model.predict([np.full((3, 4), np.nan)]) == [expected]
+    model = make(2, class_prior=prior).fit([X[0]] * 3, ["a", "b", "b"], [2, 1, 1.001])
+    assert model.predict(X[:1]) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("labels", "nobody"),
+    [(["a", "b"], ""), ([3, 5], -1), ([False, True], False), ([0, 1], 0), ([-1, 1], -1)],
+)
+def test_a_sample_without_a_value_teaches_nothing_and_gets_no_name(make, labels, nobody):
+    empty, options = np.full((3, 4), np.nan), {"class_prior": [1, 9]}
+    plain = make(2, **options).fit(X[:2], labels)
+    with pytest.warns(SkippedDataWarning, match=r"X\[2\]"):
+        model = make(2, **options).fit([*X[:2], empty], [*labels, labels[0]])
+    assert_allclose(model.decision_function(X[:4]), plain.decision_function(X[:4]))
+    assert model.predict([empty, X[1]]).tolist() == [nobody, labels[1]]
+    assert model.decision_function([empty]) <= 0
+    assert (model.predict_proba([empty])[0, 1] < 0.5) == (nobody in labels)
 
 
 def test_a_weight_counts_a_sample_that_many_times(make):

@@ -35,13 +35,15 @@ def random_case(rng):
     X = [np.round(x) if emission == "categorical" else x + offset for x in X]
     has_matrix = options.get("covariance_type") in ("full", "tied")
     if emission != "exemplar" and not (options.get("inference") == "variational" and has_matrix):
-        X = with_gaps(X, pick(0, 0, 0.1, 0.7))
+        gappy = with_gaps(X, pick(0, 0, 0.1, 0.7))
+        X = X if np.isnan(np.vstack(gappy[:n_samples])).all() else gappy
     model = CLASSIFIERS[kind](n_states, emission=emission, max_iter=8, tol=0, **options)
     weights = pick(None, rng.uniform(0.01, 5, n_samples))
     return model, X[:n_samples], np.arange(n_samples) % 3, weights, X
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.filterwarnings("ignore:No face is in")
 @pytest.mark.parametrize("seed", range(250))
 def test_whatever_fits_scores_and_the_objective_never_falls(seed):
     model, X, y, weights, probes = random_case(np.random.default_rng(seed))

@@ -101,8 +101,8 @@ def test_photographs_are_taken_for_faces(run, tmp_path, n_videos):
     for name in faces.names[:n_videos]:
         save_clip(tmp_path / "set" / f"{name}.mov", film(nobody(3)))
     result = run("inspect", tmp_path / "set", "-o", tmp_path / "a.png", "--json")
-    assert [set(sample) for sample in result["samples"]] == [{"face", "width", "height"}] * 4
-    assert list(result["skipped"].values()) == ["a video"] * n_videos
+    assert [len(sample["boxes"]) for sample in result["samples"]] == [1] * 4
+    assert list(result["skipped"].values()) == ["the video of a Live Photo"] * n_videos
 
 
 def test_help_imports_nothing_heavy():

@@ -1,3 +1,8 @@
+import subprocess
+import sys
+import warnings
+
+import joblib
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -93,3 +98,34 @@ def test_orl_loads_as_published(real_folder):
     faces = load_faces(real_folder("orl"))
     assert (len(faces.data), len(set(faces.target)), faces.data[0].shape) == (400, 40, (112, 92))
     assert list(faces.names[8:11]) == ["s1/9.pgm", "s1/10.pgm", "s2/1.pgm"]
+
+
+def test_threads_leave_the_warning_filters_alone(tmp_path):
+    save_faces(tmp_path, [f"ann/{number}.png" for number in range(300)])
+    before = list(warnings.filters)
+    with joblib.parallel_config(backend="threading"):
+        for _ in range(3):
+            load_faces(tmp_path, n_jobs=4)
+            assert warnings.filters == before
+
+
+@pytest.mark.parametrize("name", ["2.heic", "2.jpg", "2"])
+def test_heic_needs_its_extra_and_no_other_format_loads_it(tmp_path, name):
+    save_faces(tmp_path, ["ann/1.png", "bob/1.png"])
+    pytest.importorskip("pillow_heif").from_pillow(Image.fromarray(FACE)).save(
+        tmp_path / "bob" / name
+    )
+    code = f"""
+import sys
+from skseqbio.datasets import load_faces
+root = {str(tmp_path)!r}
+load_faces(root, "ann")
+assert {name == "2"} or "pillow_heif" not in sys.modules
+"""
+    with_extra = code + "assert len(load_faces(root).data) == 3"
+    subprocess.run([sys.executable, "-c", with_extra], check=True)
+    without = "import sys; sys.modules['pillow_heif'] = None" + code.replace("assert", "#")
+    result = subprocess.run(
+        [sys.executable, "-c", without + "load_faces(root)"], capture_output=True
+    )
+    assert b"heic extra" in result.stderr

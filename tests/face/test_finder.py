@@ -3,26 +3,30 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from skimage import data
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
-from skseqbio import FaceFinder, FaceNormalizer, Gallery, HMMClassifier, make_face_pipeline
-from skseqbio._samples import NoFace
+from benchmarks.face_scenes import SCENES, group_photo, pasted
+from skseqbio import (
+    FaceFinder,
+    FaceNormalizer,
+    Gallery,
+    HMMClassifier,
+    HMMSupervector,
+    PatchDCT,
+    PatchHaar,
+    PatchPixels,
+    SaliencyScanpath,
+    SharedHMMClassifier,
+    make_face_pipeline,
+)
+from skseqbio._samples import is_absent
 from skseqbio.datasets import SkippedDataWarning, load_faces, make_faces
+from skseqbio.face import search
 from skseqbio.face.cascade import detect, likeness
 from tests.transformer_contract import check_transformer_contract
 
 FACES = make_faces(6, 4, variation=0.3, random_state=1)
-SCENES = [
-    np.asarray(Image.fromarray(getattr(data, name)()).convert("L").resize((256, 176)))
-    for name in ("coffee", "rocket", "brick", "page", "moon", "gravel")
-]
-
-
-def pasted(scene, face, left=90, top=35, width=85, tilt=0):
-    face = Image.fromarray(face).resize((width, width * len(face) // face.shape[1]))
-    face = face.convert("LA").rotate(tilt, Image.Resampling.BILINEAR, expand=True)
-    photo = Image.fromarray(scene).copy()
-    photo.paste(face, (left, top), face)
-    return np.asarray(photo)
 
 
 def correlation(one, other):
@@ -72,12 +76,12 @@ def test_cropped_faces_are_left_as_they_are(real_folder):
 def test_scenes_in_the_shape_of_a_portrait_seldom_pass_for_crops():
     views = [view for scene in SCENES for view in (scene, scene[::-1], scene.T, scene.T[::-1])]
     shaped = [Image.fromarray(v).resize(size) for v in views for size in ((90, 120), (100, 100))]
-    assert sum(not isinstance(found, NoFace) for found in FaceFinder().transform(shaped)) <= 6
+    assert sum(not is_absent(found) for found in FaceFinder().transform(shaped)) <= 1
 
 
 def test_no_face_of_a_thousand_small_crops_is_taken_for_a_scene():
     found = FaceFinder().transform(make_faces(1000, 1, size=(56, 48)).data)
-    assert not any(isinstance(face, NoFace) for face in found)
+    assert not any(is_absent(face) for face in found)
 
 
 def test_the_larger_or_more_central_face_is_taken():
@@ -107,9 +111,29 @@ def test_only_the_face_counts_and_a_scene_gets_no_name(photos, labels, nobody):
     assert_allclose(recipe.predict_proba(SCENES[:1]), np.full((1, 6), 1 / 6))
 
 
-def test_a_classifier_that_cannot_abstain_names_the_scene_in_its_error(photos):
+@pytest.mark.parametrize("last", [SharedHMMClassifier(8), HMMClassifier(2, tol=0.1)], ids=repr)
+@pytest.mark.parametrize("kind", [bool, int])
+def test_a_scene_is_never_the_owner(last, kind):
+    is_owner = (FACES.target[:8] == FACES.target[0]).astype(kind)
+    recipe = make_face_pipeline().set_params(hmm=last, hmm__random_state=0)
+    recipe.fit(FACES.data[:8], is_owner)
+    assert recipe.predict([*SCENES[:2], FACES.data[0]]).tolist() == [False, False, True]
+    assert (recipe.predict_proba(SCENES[:2])[:, 1] < 0.5).all()
+
+
+@pytest.mark.parametrize("code", [PatchDCT(5, frequency_power=1), PatchHaar(), PatchPixels()])
+def test_no_face_survives_a_copy_between_any_two_steps(code):
+    steps = [FaceFinder(), FaceNormalizer(equalize=True), SaliencyScanpath(), code]
+    copying = [part for step in steps for part in (step, FunctionTransformer(np.array))]
+    pipeline = make_pipeline(*copying, FunctionTransformer(list), SharedHMMClassifier(4, n_views=0))
+    pipeline.fit(FACES.data[:8], FACES.target[:8])
+    assert pipeline.predict([SCENES[2], FACES.data[0]]).tolist() == ["", FACES.target[0]]
+
+
+def test_a_step_that_cannot_abstain_names_the_scene_in_its_error():
+    vectors = make_face_pipeline().set_params(hmm=HMMSupervector(4)).fit(FACES.data[:2])
     with pytest.raises(ValueError, match=r"No face is in X\[1\]"):
-        make_face_pipeline().set_params(hmm=HMMClassifier()).fit([photos[0], SCENES[0]], [0, 1])
+        vectors.transform([FACES.data[0], SCENES[0]])
 
 
 def test_a_gallery_neither_enrols_nor_names_a_scene(photos):
@@ -128,7 +152,49 @@ def test_a_detector_of_ones_own_sets_the_frame():
     (face,) = FaceFinder(detector=lambda photo: [(120, 20, 40, 40)]).transform([ramp])
     assert face.mean() == pytest.approx(139.5, abs=0.1)
     assert np.ptp(face) == pytest.approx(36, abs=1)
-    assert isinstance(FaceFinder(detector=lambda photo: ()).transform([ramp])[0], NoFace)
+    assert is_absent(FaceFinder(detector=lambda photo: ()).transform([ramp])[0])
     for wrong in ([(1, 2, 3)], [(0.1, 0.1, 0.5, 0.5)], [(300, 0, 50, 50)], [{"r": 1}]):
         with pytest.raises(ValueError, match=r"\(left, top, width, height\) in pixels"):
             FaceFinder(detector=lambda photo, boxes=wrong: boxes).transform([ramp])
+
+
+def test_every_face_is_found_once_from_left_to_right():
+    group = group_photo(FACES.data[8:18:2])
+    group = pasted(np.pad(group, [(0, 200), (0, 0)], "edge"), FACES.data[20], 690, 300, 45)
+    faces, crop, none = FaceFinder().find_all([group, FACES.data[0], SCENES[0]])
+    centres = [left + width / 2 for left, _, width, _ in (face.box for face in faces)]
+    assert_allclose(centres, [75, 225, 375, 525, 675, 712], atol=8)
+    assert ([face.box for face in crop], none) == ([(0, 0, 92, 112)], [])
+
+
+def test_a_found_face_is_the_main_face_and_is_not_searched_again(photos):
+    ((face,),) = FaceFinder().find_all(photos[:1])
+    assert_array_equal(face, FaceFinder().transform(photos[:1])[0])
+    assert_array_equal(FaceFinder(detector=lambda photo: ()).transform([face])[0], face)
+
+
+def test_a_crowd_loses_no_face():
+    people = make_faces(40, 1, variation=0.3).data
+    crowd = np.vstack([group_photo(people[row::5], width=50) for row in range(5)])
+    assert len(FaceFinder().find_all([crowd])[0]) >= 38
+
+
+def test_a_long_picture_takes_work_in_proportion_to_its_length(monkeypatch):
+    searched = []
+    monkeypatch.setattr(search, "detect", lambda image: searched.append(image.size) or [])
+
+    def work(length):
+        searched.clear()
+        FaceFinder().transform([np.random.default_rng(0).integers(256, size=(60, length))])
+        return sum(searched)
+
+    assert work(8000) < 4.4 * work(2000)
+
+
+@pytest.mark.parametrize("is_tall", [False, True])
+def test_a_face_is_found_anywhere_along_a_long_picture(is_tall):
+    strip = np.full((1400, 120) if is_tall else (120, 1400), 128, np.uint8)
+    for place in (445, 560, 1280):
+        left, top = (25, place) if is_tall else (place, 15)
+        ((face,),) = FaceFinder().find_all([pasted(strip, FACES.data[8], left, top, 70)])
+        assert_allclose(np.add(face.box[:2], face.box[2] / 2), [left + 35, top + 48], atol=8)

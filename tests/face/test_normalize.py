@@ -98,7 +98,7 @@ def test_bad_parameters_are_named(bad):
     [
         (FACE, r"X\[0\] has shape \(92,\).*pass \[face\]"),
         ([FACE, np.ones((3, 20, 20))], r"X\[1\] has shape \(3, 20, 20\)"),
-        ([FACE, FACE * np.nan], r"X\[1\] contains NaN"),
+        ([FACE, np.where(FACE.max() == FACE, np.nan, FACE)], r"X\[1\] contains NaN"),
         ([FACE, FACE[:0]], r"X\[1\] is empty"),
     ],
 )

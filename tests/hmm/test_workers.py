@@ -46,7 +46,8 @@ def test_two_jobs_share_out_a_shared_models_samples(backend, monkeypatch):
     monkeypatch.setattr(workers, "_WORTH_WORKERS", 0)
     with joblib.parallel_config(backend=backend):
         model.set_params(n_jobs=2).fit(X, y)
-        assert [len(block) for block in model._vector_blocks(model._read_probes(X))] == [16, 16]
+        joined = model._join_as_fitted(model._read_as_fitted(X))
+        assert [len(block) for block in model._vector_blocks(joined)] == [16, 16]
         assert_allclose(model.predict_proba(X), expected, rtol=1e-9)
 
 

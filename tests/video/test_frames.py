@@ -1,5 +1,7 @@
 """Frames come out as a player shows them, whatever the container."""
 
+import subprocess
+import sys
 from fractions import Fraction
 
 import av
@@ -9,6 +11,7 @@ from numpy.testing import assert_allclose
 
 from skseqbio.datasets import UnreadableFileError
 from skseqbio.video.frames import read_frames
+from tests.clips import film, save_clip, walker_masks
 
 PICTURES = np.random.default_rng(0).uniform(40, 220, (90, 6, 8)).repeat(8, 1).repeat(8, 2)
 
@@ -81,3 +84,37 @@ def test_interlaced_frames_are_not_combed(flags, tmp_path):
     frames = read(write(tmp_path / "a.mkv", woven, flags=flags, crf="10"))
     errors = [np.quantile(abs(frames - field), 0.7) for field in (PICTURES[::2], PICTURES[1::2])]
     assert min(errors) < 5
+
+
+@pytest.mark.parametrize(("rate", "n_kept"), [(30, 90), (60, 45)])
+def test_a_raw_stream_is_thinned_like_any_other(rate, n_kept, tmp_path):
+    assert len(read(write(tmp_path / "a.h264", rate=rate))) == n_kept
+
+
+@pytest.mark.parametrize(
+    ("name", "script"),
+    [
+        ("clip.mp4", "ffconcat version 1.0\nfile other.ts\n"),
+        ("clip.m3u8", "#EXTM3U\n#EXT-X-TARGETDURATION:3\n#EXTINF:3,\nother.ts\n#EXT-X-ENDLIST\n"),
+    ],
+)
+def test_a_file_that_names_other_files_is_refused(name, script, tmp_path):
+    write(tmp_path / "other.ts")
+    (tmp_path / name).write_text(script)
+    with pytest.raises(UnreadableFileError, match="no video"):
+        read(tmp_path / name)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux forks its workers.")
+def test_forked_workers_read_videos_after_their_parent_has(tmp_path):
+    for person in ("ann", "bob"):
+        save_clip(tmp_path / person / "a.mp4", film(walker_masks()), size=(768, 432))
+    code = f"""
+import joblib, pathlib
+from skseqbio.datasets import extract_walks, load_videos
+root = pathlib.Path({str(tmp_path)!r})
+extract_walks(root / "ann/a.mp4")
+with joblib.parallel_config(backend="multiprocessing"):
+    assert len(load_videos(root, n_jobs=2).data) == 2
+"""
+    subprocess.run([sys.executable, "-c", code], check=True, timeout=120)
