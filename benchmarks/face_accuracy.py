@@ -85,7 +85,7 @@ def ablations():
         "dct__contrast_power": 1.0,
         "dct__frequency_power": 0.0,
         "dct__detrend": False,
-        "dct__whitening": 0.0,
+        "hmm__relative_variances": False,
         "hmm__n_states": 24,
     }
     return by_protocol("Change", {f"{k}={v}": recipe(**{k: v}) for k, v in changes.items()})

@@ -56,7 +56,7 @@ class SharedHMMClassifier(ClassifierMixin, BaseSharedHMM):
 
     Parameters
     ----------
-    n_states, n_views, transitions
+    n_states, n_views, transitions, relative_variances
         As in `HMMSupervector`.
     alpha : float or "auto", default="auto"
         The ridge penalty, as a share of the vectors' total variance. "auto" takes the one with the

@@ -32,6 +32,7 @@ class BaseSharedHMM(SequenceEstimator):
     n_states: int = field(default=20, kw_only=False)
     n_views: int = 8
     transitions: bool = True
+    relative_variances: bool = False
     random_state: Any = None
     n_jobs: int | None = None
     verbose: int = 0
@@ -44,6 +45,7 @@ class BaseSharedHMM(SequenceEstimator):
             int(check_scalar(self.n_states, "n_states", Integral, min_val=1)),
             int(check_scalar(self.n_views, "n_views", Integral, min_val=0)),
             bool(check_scalar(self.transitions, "transitions", (bool, np.bool_))),
+            bool(check_scalar(self.relative_variances, "relative_variances", (bool, np.bool_))),
             draw_seed(self.random_state),
         )
         kept = np.flatnonzero(weights)
@@ -97,6 +99,10 @@ class HMMSupervector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseShar
     transitions : bool, default=True
         Whether a frame's state depends on its neighbours', by forward-backward. Without, the model
         is a Gaussian mixture, which is quicker.
+    relative_variances : bool, default=False
+        Whether to compare the spread of a sample's frames in each state with its spread in all
+        states. The vector then ignores a change that widens all states alike, such as a noisier
+        sensor or another light. Leave it off if classes differ in their overall spread.
     random_state : int or RandomState, optional
         Seeds the frames that train the models, and their first states.
     n_jobs : int, optional

@@ -81,22 +81,13 @@ def _describer() -> Pipeline:
     """Turns faces into vectors of unit length.
 
     It learns from generated faces, so a cosine between two vectors means the same in every video.
+    It sees them at the size of the smallest, so that blur does not make two people look alike.
     """
-    return (
-        make_pipeline(
-            FaceNormalizer((64, 56), gamma=0.05, dtype="float32"),
-            RasterScan(10, positions="rows", fold=True),
-            PatchDCT(
-                40,
-                contrast_power=0,
-                frequency_power=1,
-                detrend=True,
-                whitening=0.5,
-                dtype="float32",
-            ),
-            HMMSupervector(48, n_views=0, transitions=False, random_state=0),
-            Normalizer(),
-        )
-        .set_output(transform="default")
-        .fit(make_faces(40, 1).data)
+    pipeline = make_pipeline(
+        FaceNormalizer((32, 28), gamma=0.05),
+        RasterScan(7, positions="rows", fold=True),
+        PatchDCT(28, contrast_power=0, frequency_power=1.5, detrend=True),
+        HMMSupervector(48, n_views=0, transitions=False, relative_variances=True, random_state=0),
+        Normalizer(),
     )
+    return pipeline.set_output(transform="default").fit(make_faces(40, 1).data)

@@ -16,8 +16,6 @@ from skseqbio.face._images import check_dtype
 
 #: By the bytes of a float: a pattern below this share of a patch's tone is rounding error.
 _ROUNDING = {8: 1e-12, 4: 1e-5}
-#: As a share of the mean variance. It keeps whitening from amplifying mere noise.
-_WHITENING_FLOOR = 0.1
 
 
 class _PatchCoder(StatelessTransformer):
@@ -88,11 +86,6 @@ class PatchDCT(_PatchCoder):
     detrend : bool, default=False
         Whether to subtract each patch's least-squares plane from its pattern. In the logarithm of
         a picture, that slope is mostly the shading of a lamp, and it leaks into all frequencies.
-    whitening : float, default=0.0
-        From 0 to 1: how far to even out the variances of the patterns within each face. They are
-        multiplied by their matrix of second moments to the power ``-whitening / 2``, and keep their
-        lengths. This removes what is common to all of a picture's patches, such as blur or the
-        direction of its shadows. A patch's code then depends on the face's other patches.
     dtype : {"float64", "float32"}, default="float64"
         Of the arithmetic and the result. "float32" halves the time, and a gallery's file.
     """
@@ -105,7 +98,6 @@ class PatchDCT(_PatchCoder):
         frequency_power: float = 0.0,
         mirror_invariant: bool = False,
         detrend: bool = False,
-        whitening: float = 0.0,
         dtype: Any = "float64",
     ):
         self.n_coefficients = n_coefficients
@@ -113,7 +105,6 @@ class PatchDCT(_PatchCoder):
         self.frequency_power = frequency_power
         self.mirror_invariant = mirror_invariant
         self.detrend = detrend
-        self.whitening = whitening
         self.dtype = dtype
 
     def _code(self, patches: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -123,8 +114,6 @@ class PatchDCT(_PatchCoder):
             raise ValueError(f"contrast_power must be from 0 to 1, but is {power!r}.")
         if not 0 <= self.frequency_power < np.inf:
             raise ValueError(f"frequency_power must be 0 or more, but is {self.frequency_power!r}.")
-        if not 0 <= self.whitening <= 1:
-            raise ValueError(f"whitening must be from 0 to 1, but is {self.whitening!r}.")
         basis, mirror_signs = _zigzag_basis(
             size, self.n_coefficients, self.frequency_power, bool(self.detrend)
         )
@@ -138,8 +127,6 @@ class PatchDCT(_PatchCoder):
             # The pattern of a flat patch is rounding error, which must not be amplified.
             is_flat = contrast <= _ROUNDING[patches.itemsize] * np.abs(tones)
             coefficients *= np.where(is_flat, 1, contrast)[:, None] ** (power - 1)
-        if self.whitening and self.n_coefficients > 1:
-            coefficients[:, 1:] = _whitened(coefficients[:, 1:], self.whitening)
         coefficients[:, 0] = 0 if self.frequency_power else tones
         return coefficients
 
@@ -182,17 +169,6 @@ def _check_n_coefficients(n_coefficients: int, size: int) -> None:
             f"n_coefficients={n_coefficients}, but a patch of {size}×{size} has only {size**2}. "
             "Keep fewer, or use a larger window_size."
         )
-
-
-def _whitened(patterns: NDArray[Any], strength: float) -> NDArray[Any]:
-    """Patterns of shape (n_patches, n_features), more evenly spread, with the same lengths."""
-    variances, axes = np.linalg.eigh(patterns.T @ patterns)
-    if variances[-1] <= 0:
-        return patterns
-    gains = (variances / variances.mean() + _WHITENING_FLOOR) ** (-strength / 2)
-    whitened = patterns @ (axes * gains @ axes.T)
-    before, after = (np.einsum("ij,ij->i", rows, rows) for rows in (patterns, whitened))
-    return whitened * np.sqrt(before / np.where(after > 0, after, 1))[:, None]
 
 
 @lru_cache(maxsize=16)

@@ -33,6 +33,7 @@ class _Scan(StatelessTransformer):
     overlap: float
     positions: bool | str
     fold: bool
+    stagger: bool
 
     def transform(self, X: Any) -> list[Any]:
         """Cut each face into a sequence of windows.
@@ -99,10 +100,19 @@ class _Scan(StatelessTransformer):
                     f"(window_size={side}). Use a smaller window, or enlarge the "
                     "faces with FaceNormalizer."
                 )
-            rows, columns = (_window_starts(n, side, self.overlap) for n in face.shape)
-            row, column = np.divmod(self._order(face, rows, columns, side), len(columns))
-            scans.append(_Visits(face, np.column_stack([rows[row], columns[column]]), side))
+            rows, columns = self._grid(face.shape, side)
+            row, column = np.divmod(self._order(face, rows, columns, side), columns.shape[1])
+            scans.append(_Visits(face, np.column_stack([rows[row], columns[row, column]]), side))
         return scans
+
+    def _grid(self, shape: tuple[int, ...], side: int) -> tuple[Starts, Starts]:
+        """The top of each row of windows, and their left edges, of shape (n_rows, n_columns)."""
+        # Halves round down, so that an overlap of 0.5 treats all odd sizes alike.
+        step = max(1, round(side * (1 - self.overlap) - 1e-9))
+        down, across = (length - side for length in shape)
+        n_shifts = min(step, across + 1) if self.stagger else 1
+        rows = _centred_starts(down, 1 if self.stagger else step)
+        return rows, _centred_starts(across - n_shifts + 1, step) + rows[:, None] % n_shifts
 
     def _cut(self, visits: _Visits, patches: NDArray[Any]) -> Any:
         face, corners, side = visits
@@ -139,6 +149,9 @@ class RasterScan(_Scan):
     fold : bool, default=False
         Whether to mirror the windows of the left half, and their places. Both halves of a face then
         teach the same, and either can stand in for the other.
+    stagger : bool, default=False
+        Whether to begin a row of windows at every row of pixels, each one pixel further right than
+        the last. That gives more windows, and a face that is shifted gives nearly the same ones.
 
     See Also
     --------
@@ -152,14 +165,16 @@ class RasterScan(_Scan):
         positions: bool | str = False,
         *,
         fold: bool = False,
+        stagger: bool = False,
     ):
         self.window_size = window_size
         self.overlap = overlap
         self.positions = positions
         self.fold = fold
+        self.stagger = stagger
 
     def _order(self, face: NDArray[np.float64], rows: Starts, columns: Starts, side: int) -> Starts:
-        return np.arange(len(rows) * len(columns))
+        return np.arange(columns.size)
 
 
 class SaliencyScanpath(_Scan):
@@ -185,6 +200,9 @@ class SaliencyScanpath(_Scan):
     fold : bool, default=False
         Whether to mirror the windows of the left half, and their places. Both halves of a face then
         teach the same, and either can stand in for the other.
+    stagger : bool, default=False
+        Whether to begin a row of windows at every row of pixels, each one pixel further right than
+        the last. That gives more windows, and a face that is shifted gives nearly the same ones.
     inhibition : int, default=0
         Spreads the early fixations. The grid is divided into squares of ``inhibition + 1``
         windows a side, and a fixation closes its square until every other has had one. With 0
@@ -205,6 +223,7 @@ class SaliencyScanpath(_Scan):
         positions: bool | str = False,
         *,
         fold: bool = False,
+        stagger: bool = False,
         inhibition: int = 0,
         downsample: int = 2,
     ):
@@ -213,6 +232,7 @@ class SaliencyScanpath(_Scan):
         self.n_saccades = n_saccades
         self.positions = positions
         self.fold = fold
+        self.stagger = stagger
         self.inhibition = inhibition
         self.downsample = downsample
 
@@ -231,22 +251,23 @@ class SaliencyScanpath(_Scan):
 
     def _order(self, face: NDArray[np.float64], rows: Starts, columns: Starts, side: int) -> Starts:
         down = _window_membership(rows, side, face.shape[0])
-        across = _window_membership(columns, side, face.shape[1])
+        lefts = np.arange(columns.max() + 1) if self.stagger else columns[0]
+        across = _window_membership(lefts, side, face.shape[1])
         totals = down @ grey_saliency(face, self.downsample) @ across.T
+        if self.stagger:
+            totals = np.take_along_axis(totals, columns, axis=1)
         order = np.argsort(-totals, axis=None, kind="stable")
         if self.inhibition:
-            row, column = np.divmod(order, len(columns))
-            square = self.inhibition + 1
-            order = order[_take_turns(row // square * len(columns) + column // square)]
+            n_columns, square = columns.shape[1], self.inhibition + 1
+            row, column = np.divmod(order, n_columns)
+            order = order[_take_turns(row // square * n_columns + column // square)]
         if isinstance(self.n_saccades, float | np.floating):
             return order[: max(1, round(self.n_saccades * len(order)))]
         return order[: self.n_saccades]
 
 
-def _window_starts(length: int, window_size: int, overlap: float) -> Starts:
-    # Halves round down, so that an overlap of 0.5 treats all odd sizes alike.
-    step = max(1, round(window_size * (1 - overlap) - 1e-9))
-    room = length - window_size
+def _centred_starts(room: int, step: int) -> Starts:
+    """Positions from 0 to ``room``, a step apart, with equal margins."""
     return np.arange(room % step // 2, room + 1, step)
 
 

@@ -36,20 +36,27 @@ def make_face_pipeline(
     if preset == "tuned":
         steps = [
             FaceNormalizer(
-                size=(72, 63), gamma=0.05, dtype="float32", finder=FaceFinder(n_jobs=n_jobs)
+                size=(64, 56), gamma=0.05, dtype="float32", finder=FaceFinder(n_jobs=n_jobs)
             ),
             SaliencyScanpath(
-                11, overlap=0.8, positions="rows", fold=True, inhibition=1, downsample=3
+                10,
+                overlap=0.7,
+                positions="rows",
+                fold=True,
+                stagger=True,
+                inhibition=1,
+                downsample=3,
             ),
             PatchDCT(
                 n_coefficients=40,
                 contrast_power=0.0,
-                frequency_power=1.0,
+                frequency_power=1.5,
                 detrend=True,
-                whitening=0.5,
                 dtype="float32",
             ),
-            SharedHMMClassifier(n_states=144, n_views=0, transitions=False),
+            SharedHMMClassifier(
+                n_states=128, n_views=0, transitions=False, relative_variances=True
+            ),
         ]
     elif preset == "paper":
         steps = [

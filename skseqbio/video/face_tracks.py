@@ -14,10 +14,10 @@ from skseqbio.face import FoundFace
 
 MOST_FACES_KEPT = 5  # Of each person.
 
-# Cosines between the vectors of two faces. Two different people reach the first in about one pair
-# of a thousand, and the second in one of twenty. The second suffices only for a face that appears
+# Cosines between the vectors of two faces. Two different people hardly ever reach the first, and
+# reach the second in about one pair of a hundred. The second suffices only for a face that appears
 # where the other has just been. Above the third, a face adds nothing to the other.
-_SAME_PERSON, _SAME_PERSON_IN_PLACE, _SAME_VIEW = 0.71, 0.64, 0.85
+_SAME_PERSON, _SAME_PERSON_IN_PLACE, _SAME_VIEW = 0.7, 0.62, 0.88
 _RECENT_SECONDS = 1.0
 #: A face is not kept if it is less sharp than this share of the person's sharpest.
 _LEAST_SHARPNESS = 0.85

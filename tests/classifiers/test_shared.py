@@ -21,7 +21,13 @@ from tests.generated import as_frames, as_two_streams, make_sequences, with_gaps
 
 X, y = make_sequences()
 PROBES, TRUTH = make_sequences(seed=1)
-DESIGNS = [{}, {"transitions": False}, {"n_views": 0}, {"n_views": 0, "transitions": False}]
+DESIGNS = [
+    {},
+    {"transitions": False},
+    {"n_views": 0},
+    {"n_views": 0, "transitions": False},
+    {"relative_variances": True},
+]
 
 
 def small(**parameters):

@@ -111,7 +111,7 @@ def test_only_the_face_counts_and_a_scene_gets_no_name(photos, labels, nobody):
     assert_allclose(recipe.predict_proba(SCENES[:1]), np.full((1, 6), 1 / 6))
 
 
-@pytest.mark.parametrize("last", [SharedHMMClassifier(8), HMMClassifier(2, tol=0.1)], ids=repr)
+@pytest.mark.parametrize("last", [SharedHMMClassifier(8), HMMClassifier(16, tol=0.1)], ids=repr)
 @pytest.mark.parametrize("kind", [bool, int])
 def test_a_scene_is_never_the_owner(last, kind):
     is_owner = (FACES.target[:8] == FACES.target[0]).astype(kind)

@@ -3,8 +3,6 @@ import pytest
 import pywt
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.fft import dctn
-from scipy.linalg import fractional_matrix_power
-from sklearn.preprocessing import normalize
 
 from skseqbio.face import PatchDCT, PatchHaar, PatchPixels
 from tests.transformer_contract import check_transformer_contract
@@ -147,14 +145,3 @@ def test_detrending_removes_any_plane_and_nothing_else():
     planes = (design @ np.linalg.lstsq(design, patches.reshape(6, 81).T)[0]).T.reshape(6, 9, 9)
     (detrended,) = PatchDCT(20, detrend=True).transform([patches + 3 * rows - columns])
     assert_allclose(detrended[:, 1:], PatchDCT(20).transform([patches - planes])[0][:, 1:])
-
-
-@pytest.mark.parametrize("whitening", [0.5, 1])
-def test_whitening_follows_its_formula_and_keeps_each_length(whitening):
-    patches = np.random.default_rng(0).normal(size=(200, 7, 7)).cumsum(axis=1)
-    plain, found = (PatchDCT(9, whitening=w).transform([patches])[0][:, 1:] for w in (0, whitening))
-    moments = plain.T @ plain
-    floored = moments + 0.1 * np.trace(moments) / 8 * np.eye(8)
-    expected = normalize(plain @ fractional_matrix_power(floored, -whitening / 2))
-    assert_allclose(found, expected * np.linalg.norm(plain, axis=1, keepdims=True), atol=1e-9)
-    assert not PatchDCT(9, whitening=whitening).transform([0 * patches])[0].any()

@@ -153,3 +153,17 @@ def test_float32_faces_give_the_same_windows_in_float32():
 @pytest.mark.parametrize(("shape", "side"), [((55, 50), 15), ((112, 92), 28), ((12, 20), 9)])
 def test_the_default_window_follows_the_face(shape, side):
     assert SaliencyScanpath().transform([np.ones(shape)])[0].shape[1:] == (side, side)
+
+
+@pytest.mark.parametrize("scan", [RasterScan, SaliencyScanpath])
+def test_a_staggered_scan_begins_at_every_row_and_one_pixel_further_right(scan):
+    face = np.random.default_rng(0).random((8, 12))
+    staggered = scan(5, overlap=0.4, stagger=True)
+    corners = (staggered.fixations([face])[0] - 2).astype(int).tolist()
+    assert sorted(corners) == [[r, c] for r in range(4) for c in (1 + r % 3, 4 + r % 3)]
+    windows = [face[r : r + 5, c : c + 5] for r, c in corners]
+    assert_allclose(staggered.transform([face])[0], windows)
+    if scan is SaliencyScanpath:
+        totals = [saliency_map(face)[r : r + 5, c : c + 5].sum() for r, c in corners]
+        assert totals == sorted(totals, reverse=True)
+    assert staggered.transform([face[:, :5]])[0].shape == (4, 5, 5)

@@ -37,9 +37,10 @@ def plain_vector(reader, sequence):
     offsets = (frames[:, None] - means) / deviations
     counts = (posteriors * ~np.isnan(offsets)).sum(axis=0)
     shares = counts.mean(axis=1, keepdims=True) / counts.mean(axis=1).sum()
+    spread = np.nansum(posteriors * offsets**2, axis=(0, 1)) / counts.sum(axis=0).clip(1e-9)
     first, second = (
         np.nansum(posteriors * terms, axis=0) / (counts + 2) * shares**0.25
-        for terms in (offsets, offsets**2 - 1)
+        for terms in (offsets, offsets**2 - (spread if reader.relative_variances else 1))
     )
     return np.hstack([signed_roots(first, 1), signed_roots(second, 0.7), signed_roots(shares, 0.5)])
 
@@ -47,9 +48,11 @@ def plain_vector(reader, sequence):
 @pytest.mark.parametrize("transitions", [True, False])
 @pytest.mark.parametrize("n_views", [0, 2])
 @pytest.mark.parametrize("missing", [0, 0.1])
-def test_vectors_follow_from_the_posteriors_of_every_path(transitions, n_views, missing):
+@pytest.mark.parametrize("relative", [False, True])
+def test_vectors_follow_from_the_posteriors_of_every_path(transitions, n_views, missing, relative):
     X, _ = make_sequences(n_features=2)
-    model = HMMSupervector(3, n_views=n_views, transitions=transitions, random_state=0).fit(X)
+    model = HMMSupervector(3, n_views=n_views, transitions=transitions, random_state=0)
+    model.set_params(relative_variances=relative).fit(X)
     probes = with_gaps([X[0][::5][:6], X[-1][:5]], missing)
     (readers,) = model._readers.values()
     expected = [np.hstack([plain_vector(reader, probe) for reader in readers]) for probe in probes]

@@ -135,7 +135,7 @@ def test_a_quarter_of_the_saccades_loses_at_most_a_point(real_folder):
 
 
 @pytest.mark.parametrize(
-    ("data", "protocol", "least"), [("orl", "ORL-one", 93), ("lfw", "LFW-cropped", 80)]
+    ("data", "protocol", "least"), [("orl", "ORL-one", 93), ("lfw", "LFW-cropped", 85)]
 )
 def test_accuracy_from_one_picture_and_on_news_photos(real_folder, data, protocol, least):
     real_folder(data)
@@ -144,7 +144,7 @@ def test_accuracy_from_one_picture_and_on_news_photos(real_folder, data, protoco
 
 @pytest.mark.filterwarnings("ignore:No face is in")
 @pytest.mark.parametrize(
-    ("data", "protocol", "least"), [("lfw", "LFW-whole", 76), ("caltech_faces", "Caltech", 97)]
+    ("data", "protocol", "least"), [("lfw", "LFW-whole", 80), ("caltech_faces", "Caltech", 97)]
 )
 def test_accuracy_on_uncropped_photographs(real_folder, data, protocol, least):
     real_folder(data)

@@ -37,6 +37,7 @@ class Design(NamedTuple):
     n_states: int
     n_views: int
     transitions: bool
+    relative_variances: bool
     seed: int
 
 
@@ -84,7 +85,9 @@ def _learn_reader(samples: Subject, view: View, design: Design, rng: np.random.G
     )
     model = train([Subject(list(runs), np.ones(len(runs)))], settings)
     emission = cast(Gaussian, model.emission)
-    return Reader(view, ranges, emission, model.chain, design.transitions)
+    return Reader(
+        view, ranges, emission, model.chain, design.transitions, design.relative_variances
+    )
 
 
 def _draw_samples(samples: Subject) -> Subject:

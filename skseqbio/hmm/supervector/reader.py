@@ -6,6 +6,7 @@ import numpy as np
 
 from skseqbio._types import Bools, Floats
 from skseqbio.hmm.chain import Chain
+from skseqbio.hmm.emissions.base import ratio
 from skseqbio.hmm.emissions.gaussian import Gaussian
 from skseqbio.hmm.logspace import log, softmax
 from skseqbio.hmm.recursions import forward_backward
@@ -34,6 +35,8 @@ class Reading(NamedTuple):
     #: squares less its variance, and alone. Shapes are (n_sequences, n_states, n_features or 1).
     sums: list[Floats]
     gains: list[Floats]
+    #: The variances that are subtracted there: the states' own, or a multiple for each sequence.
+    variances: Floats
 
 
 class Reader(NamedTuple):
@@ -45,6 +48,8 @@ class Reader(NamedTuple):
     chain: Chain
     #: Whether posteriors come from forward-backward, or from each frame alone as in a mixture.
     uses_transitions: bool
+    #: Whether a state's variance is first scaled by the sequence's spread around all the states.
+    relative_variances: bool
 
     @property
     def n_states(self) -> int:
@@ -67,7 +72,7 @@ class Reader(NamedTuple):
 
     def vectors(self, batch: Batch) -> Floats:
         """Each sequence's vector: (n_sequences, width)."""
-        _, _, sums, gains = self._read(batch)
+        _, _, sums, gains, _ = self._read(batch)
         vectors = np.empty((len(batch.lengths), self.width))
         for own_sums, own_gains, part in zip(sums, gains, self._parts(vectors), strict=True):
             np.multiply(own_sums, own_gains, out=part)
@@ -79,9 +84,9 @@ class Reader(NamedTuple):
         With the gains held fixed, a vector is a sum over frames, so the shares add up to that
         product. For each sequence the result has shape (n_frames, n_states).
         """
-        encoded, posteriors, _, gains = self._read(batch)
+        encoded, posteriors, _, gains, variances = self._read(batch)
         linear, square, constant = map(np.multiply, self._parts(coefficients), gains)
-        means, variances = self.emission.offsets, self.emission.covariances
+        means = self.emission.offsets
         frames, observed = self.emission.structure.decode(encoded, self.view.n_features)
         observed = np.broadcast_to(observed, frames.shape)
         terms = frames**2 @ square.mT + frames @ (linear - 2 * square * means).mT
@@ -113,10 +118,14 @@ class Reader(NamedTuple):
         visits = counts.mean(axis=2, keepdims=True)
         n_frames = np.maximum(visits.sum(axis=1, keepdims=True), 1e-100)
         trust = (visits / n_frames) ** _SHARE_POWER / (counts + _RELEVANCE)
-        sums = [statistics.first, statistics.second - counts * variances, visits]
+        expected = variances
+        if self.relative_variances:
+            squares = (statistics.second / variances).sum(axis=1, keepdims=True)
+            expected = variances * ratio(squares, counts.sum(axis=1, keepdims=True), 1.0)
+        sums = [statistics.first, statistics.second - counts * expected, visits]
         scales = [trust / np.sqrt(variances), trust / variances, 1 / n_frames]
         gains = list(map(_root_gains, sums, scales, _PART_LENGTHS))
-        return Reading(encoded, posteriors, sums, gains)
+        return Reading(encoded, posteriors, sums, gains, expected)
 
     def _posteriors(self, table: Floats, present: Bools) -> Floats:
         """Overwrite log-densities, of shape (n_sequences, n_states, n_frames), with posteriors."""
