@@ -81,6 +81,7 @@ def ablations():
     changes = {
         "normalize__gamma": 1.0,
         "scan__fold": False,
+        "scan__stagger": False,
         "scan__positions": False,
         "dct__contrast_power": 1.0,
         "dct__frequency_power": 0.0,

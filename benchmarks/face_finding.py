@@ -135,7 +135,7 @@ TABLES = {table.__name__: table for table in (crops, groups, videos, speed)}
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("tables", nargs="*", default=list(TABLES), help=f"of {list(TABLES)}")
-    warnings.filterwarnings("ignore", "These seem to be one person")
+    warnings.filterwarnings("ignore", "These seem to be one person|No face is in")
     for name in parser.parse_args().tables:
         print(TABLES[name](), end="\n\n", flush=True)
 

@@ -4,6 +4,7 @@ python -m benchmarks.table_loading
 """
 
 import tempfile
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -17,9 +18,11 @@ from skseqbio.datasets import load_sequences, sequences_from_table
 FEATURES = ["x", "y", "z"]
 
 
-def files(folder, n_files, n_rows=50):
-    values = np.random.default_rng(0).normal(size=(n_rows, 3))
-    text = pd.DataFrame(values, columns=FEATURES).to_csv(index=False, float_format="%.5f")
+def files(folder, n_files, n_rows=50, has_clock=False):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(n_rows, 3)), columns=FEATURES)
+    if has_clock:
+        table.insert(0, "time", np.arange(n_rows) / 50)
+    text = table.to_csv(index=False, float_format="%.5f")
     for number in range(n_files):
         file = folder / f"person{number // 10}" / f"{number % 10}.csv"
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -55,11 +58,14 @@ def in_polars(n_rows):
 
 def main():
     rows = []
+    warnings.filterwarnings("ignore", "Left out time")
     with tempfile.TemporaryDirectory() as folder:
         jobs = {
             "1,000 files of 50 rows": lambda: files(Path(folder, "few"), 1000),
             "10,000 files of 50 rows": lambda: files(Path(folder, "many"), 10_000),
             "10 files of 200,000 rows": lambda: files(Path(folder, "long"), 10, 200_000),
+            "1,000 of 50, with a clock": lambda: files(Path(folder, "timed"), 1000, 50, True),
+            "10 of 200,000, with a clock": lambda: files(Path(folder, "both"), 10, 200_000, True),
             "1 million rows, pandas": lambda: in_pandas(10**6),
             "10 million rows, pandas": lambda: in_pandas(10**7),
             "1 million rows, Polars": lambda: in_polars(10**6),

@@ -36,3 +36,11 @@ class SkippedDataWarning(UserWarning):
     def __init__(self, message: str, reasons: dict[int, str] | None = None) -> None:
         super().__init__(message)
         self.reasons = reasons or {}  #: By index in ``X``, where samples were given as such.
+
+
+class SamplingRateWarning(UserWarning):
+    """Recordings were resampled, or their sampling rate is in doubt."""
+
+
+class OutOfRangeWarning(UserWarning):
+    """A probe lies mostly outside the range of the training samples, as after a change of units."""

@@ -26,6 +26,7 @@ ONLY_STREAM = "sequence"
 
 _SEQUENCE_LAYOUT = "Each sample must have shape (n_frames, n_features)."
 _TEXT_ADVICE = ". For symbols, use HMMClassifier(emission='categorical')."
+_RATE_TOLERANCE = 0.03
 _LARGEST_VALUE = 1e100  # sums of its squares are still finite
 
 
@@ -147,6 +148,16 @@ def observed_lengths(sequences: Sequences) -> NDArray[np.floating[Any]]:
     """Each sequence's number of observed frames, at least 1. Partial ones count in part."""
     missing = [np.count_nonzero(np.isnan(sequence)) / sequence.shape[1] for sequence in sequences]
     return np.maximum(np.subtract(list(map(len, sequences)), missing), 1)
+
+
+def sampling_rate(sample: Any) -> float | None:
+    """A sample's frames per second, if a loader has found them."""
+    return getattr(sample, "rate", None) if isinstance(sample, np.ndarray) else None
+
+
+def is_same_rate(rate: Any, other: Any) -> Any:
+    """Whether sampling rates differ by no more than the clocks of like devices do."""
+    return abs(rate / other - 1) <= _RATE_TOLERANCE
 
 
 def holds_text(sample: Any) -> bool:

@@ -1,10 +1,13 @@
+import json
 import os
 from contextlib import nullcontext
 
 import pytest
+from click.testing import CliRunner
 from threadpoolctl import threadpool_limits
 
 from benchmarks import real_data
+from skseqbio.cli import main
 
 os.environ.setdefault("MPLBACKEND", "Agg")
 # Idle BLAS threads go to sleep at once. Otherwise they spin on the cores of the other workers.
@@ -55,3 +58,18 @@ def real_file():
 def real_sequences():
     """``real_sequences("epilepsy")`` is that data set's published split."""
     return _or_skip(real_data.sequence_split)
+
+
+@pytest.fixture(scope="session")
+def run():
+    """Run a command and check its status. With ``--json``, give what it printed, parsed."""
+
+    def invoke(*arguments, status=0):
+        result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        if status in (1, 2):
+            assert result.stderr.startswith("Error: ")
+            assert result.stderr.count("\n") == 1
+        return json.loads(result.stdout) if "--json" in arguments else result
+
+    return invoke

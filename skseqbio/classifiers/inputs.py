@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skseqbio import _mix_ups, _samples
 from skseqbio._samples import Streams
+from skseqbio.classifiers import drift
 from skseqbio.classifiers.targets import check_labels
 
 
@@ -17,6 +18,7 @@ class SequenceEstimator(BaseEstimator):
     """Base of estimators that take sequences, streams, or a table with one series a row."""
 
     _keeps_float32 = False
+    _checks_ranges = True
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -37,6 +39,10 @@ class SequenceEstimator(BaseEstimator):
             validate_data(self, X, skip_check_array=True)
         self._columns = _samples.check_columns(samples)
         self._widths = _samples.stream_widths(streams)
+        self._rate = drift.check_rates(samples)
+        self._ranges = (
+            drift.Ranges.of(streams) if self._checks_ranges and not drift.is_silenced() else None
+        )
         return _samples.without_padding(streams)
 
     def _read_labelled(self, X: Any, y: Any) -> tuple[Streams, NDArray[Any]]:
@@ -59,7 +65,11 @@ class SequenceEstimator(BaseEstimator):
         elif _samples.is_table(X):
             _mix_ups.refuse_bare_sequence(X, sum(self._widths.values()))
         streams = _samples.as_streams(X, self._widths, keep_float32=self._keeps_float32)
-        _samples.check_columns(_samples.as_samples(X), self._columns)
+        samples = _samples.as_samples(X)
+        columns = _samples.check_columns(samples, self._columns)
+        drift.check_rates(samples, self._rate)
+        if self._ranges and not keep_padding:
+            self._ranges.warn_of_probes_outside(streams, columns)
         return streams if keep_padding else _samples.without_padding(streams)
 
     def _as_numbers(self, X: Any, is_fit: bool) -> Any:

@@ -55,6 +55,7 @@ class StanceClassifier(
     """
 
     _keeps_float32 = True
+    _checks_ranges = False  # Its features are no measurements, and each person has their own range.
 
     def __init__(
         self, n_states: int = 1, *, equalize_streams: bool = True, random_state: Any = None

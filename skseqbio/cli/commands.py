@@ -19,6 +19,7 @@ def _work(module: str) -> Any:
 @click.argument("kind_name", metavar="gait|face|sequence", type=options.KIND_NAMES)
 @click.argument("folder", required=False, type=_FOLDER)
 @options.reading
+@options.timing
 @options.label_rule
 @click.option(
     "--folds",
@@ -79,6 +80,7 @@ def evaluate(**arguments: Any) -> None:
 @options.kind
 @options.false_accept_rate
 @options.reading
+@options.timing
 @options.as_json
 def enroll(**arguments: Any) -> None:
     """Add the walks, faces or tables in PATHS to the file GALLERY, which is created if need be.

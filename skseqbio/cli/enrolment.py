@@ -131,6 +131,8 @@ def _report(file: Path, gallery: Gallery, as_json: bool, change: str, **details:
             "kind": kind.name,
             "people": counts,
             "background": gallery.n_background,
+            "rate": gallery.rate,
+            "window": gallery.window,
             "false_accept_rate": gallery.false_accept_rate,
             "threshold": threshold,
             "suspects": gallery.suspects,
@@ -141,6 +143,10 @@ def _report(file: Path, gallery: Gallery, as_json: bool, change: str, **details:
     held = f"{counted(sum(counts.values()), kind.sample)} of {counted(len(counts), 'person')}"
     background = f", and a background of {gallery.n_background}" if gallery.n_background else ""
     say(f"{file} holds {held}{background}.")
+    if gallery.rate:
+        say(f"Recordings are read at {gallery.rate:g} Hz.")
+    if gallery.window:
+        say(f"Recordings are cut into windows of {gallery.window} frames.")
     if threshold is not None:
         rate = gallery.false_accept_rate
         say(f"Scores under {threshold:.2f} are refused, for a false accept rate of {rate:g}.")

@@ -20,7 +20,7 @@ from skseqbio.cli.messages import (
     say_table,
     shows_progress,
 )
-from skseqbio.datasets import PackedWalk, find_duplicates
+from skseqbio.datasets import find_duplicates
 from skseqbio.datasets._folders import matches, some
 from skseqbio.datasets._layout import label_of
 from skseqbio.datasets.any_files import guess_kind
@@ -32,10 +32,10 @@ from skseqbio.evaluation import (
     evaluate_gallery,
     probe_ranks,
 )
-from skseqbio.face import FoundFace
 from skseqbio.gallery import Gallery
 
 _RECIPE = "recipe"
+_NEED_A_FOLDER = ("pattern", "label_rule", "rate", "window")
 
 
 def evaluate(
@@ -54,8 +54,8 @@ def evaluate(
 ) -> None:
     """Load the samples, and run cross-validation or the open-set protocol."""
     kind = KINDS[kind_name]
-    if folder is None and (reading["pattern"] or reading["label_rule"]):
-        raise click.UsageError("--pattern and --label-rule need a FOLDER.")
+    if folder is None and any(reading[key] for key in _NEED_A_FOLDER):
+        raise click.UsageError("--pattern, --label-rule, --rate and --window need a FOLDER.")
     if (
         (compare or report_folder)
         if open_set
@@ -72,6 +72,7 @@ def evaluate(
         note(f"{folder} seems to hold walks. Did you mean `evaluate gait`?")
     duplicates = find_duplicates(samples.data)
     recordings = samples.names if split_videos else samples.get("groups", samples.names)
+    samples.are_cut = bool((recordings != samples.names).any())
     samples.groups = joined_groups(recordings, duplicates)
     folds = deal_folds(samples.target, most_folds, samples.groups)
     facts = _describe(kind, folder, samples, duplicates, folds)
@@ -156,10 +157,11 @@ def _describe(
     single = [person for person in people if np.ptp(folds[samples.target == person]) == 0]
     if len(people) < 2:
         raise ValueError(f"Evaluation needs two people or more, but found only {people[0]}.")
-    if len(people) - len(single) < 2 and any(map(_is_filmed, samples.data)):
+    if len(people) - len(single) < 2 and samples.are_cut:
+        recording = "recording" if kind.name == "sequence" else "video"
         raise ValueError(
-            f"No honest figure is possible, as there is only one video of {some(single)}: its "
-            f"{kind.sample}s share their clothes and light. Film each person again, best on "
+            f"No honest figure is possible, as there is only one {recording} of {some(single)}. "
+            f"Parts of one {recording} share their conditions. Record each person again, best on "
             "another day."
         )
     if len(people) - len(single) < 2:
@@ -177,17 +179,11 @@ def _describe(
         "n_folds": n_folds,
         "n_people": len(people),
         "n_probes": len(folds),
+        "rate": samples.get("rate"),
         "skipped": samples.get("skipped", {}),
         "duplicates": [samples.names[group].tolist() for group in duplicates],
         "people_with_one_sample": single,
     }
-
-
-def _is_filmed(sample: Any) -> bool:
-    """Whether a walk or a face comes from a video."""
-    if isinstance(sample, FoundFace):
-        return sample.time is not None
-    return isinstance(sample, PackedWalk) and bool(sample.video)
 
 
 def _results(comparison: Comparison, names: NDArray[Any]) -> dict[str, Any]:
@@ -215,7 +211,8 @@ def _results(comparison: Comparison, names: NDArray[Any]) -> dict[str, Any]:
 def _print_protocol(kind: Kind, facts: dict[str, Any]) -> None:
     amount = f"{counted(facts['n_probes'], kind.sample)} of {facts['n_people']} people"
     source = f"in {facts['folder']}" if facts["folder"] else "generated, as no FOLDER was given"
-    say(f"Data      {amount}, {source}")
+    rate = f", at {facts['rate']:g} Hz" if facts["rate"] else ""
+    say(f"Data      {amount}, {source}{rate}")
     say(f"Protocol  {facts['protocol']}")
     say(f"Probes    {facts['n_probes']}")
 
@@ -225,7 +222,9 @@ def _note_flaws(kind: Kind, facts: dict[str, Any]) -> None:
         groups = some((" = ".join(group) for group in facts["duplicates"]), limit=10)
         note(f"Duplicates: {groups}. Copies share a fold, so that none leaks into training.")
     if single := facts["people_with_one_sample"]:
-        note(f"{some(single)}: only one distinct {kind.sample} or video, so it counts as wrong.")
+        note(
+            f"{some(single)}: only one distinct {kind.sample} or recording, so it counts as wrong."
+        )
 
 
 def _print_results(results: dict[str, Any]) -> None:

@@ -117,7 +117,8 @@ def _draw_sequence(row: Any, sequence: Any, recipe: Any) -> dict[str, Any]:
     ax.set(xlabel="Frame", ylabel="Standard deviations")
     for text in ax.legend(loc="center left", bbox_to_anchor=(1, 0.5)).get_texts():
         text.set_parse_math(False)
-    return {"frames": len(values), "columns": ", ".join(sequence.columns)}
+    rate = sequence.rate and float(f"{sequence.rate:.4g}")
+    return {"frames": len(values), "rate": rate, "columns": ", ".join(sequence.columns)}
 
 
 _DRAWINGS = {"gait": (_draw_walk, 12), "face": (draw_faces, 8), "sequence": (_draw_sequence, 9)}

@@ -6,12 +6,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import click
 from sklearn.utils import Bunch
 
-from skseqbio._samples import ONLY_STREAM
+from skseqbio._samples import ONLY_STREAM, is_same_rate
 from skseqbio.classifiers import SharedHMMClassifier
 from skseqbio.cli.messages import shows_progress
-from skseqbio.datasets import make_faces, make_signatures, make_walkers
+from skseqbio.datasets import cut_windows, make_faces, make_signatures, make_walkers
+from skseqbio.datasets._table_features import TableOptions
 from skseqbio.datasets.any_files import guess_kind, load_any
 from skseqbio.recipes import baselines, make_face_pipeline, make_gait_pipeline
 from skseqbio.recipes.kinds import finder_of, kind_of
@@ -28,15 +30,52 @@ class Kind:
     baselines: Callable[[Any], dict[str, Any]]
 
     def load(
-        self, paths: Sequence[Path], gallery: Any = None, columns: str | None = None, **options: Any
+        self,
+        paths: Sequence[Path],
+        gallery: Any = None,
+        *,
+        columns: str | None = None,
+        time_unit: Any = None,
+        rate: float | None = None,
+        window: str | None = None,
+        **options: Any,
     ) -> Bunch:
-        """Read samples of this kind. Tables give the columns named, or else the gallery's."""
-        names = [name.strip() for name in columns.split(",")] if columns else None
-        names = names or (gallery and gallery.columns.get(ONLY_STREAM))
-        finder = finder_of(gallery.pipeline if gallery else self.recipe())
-        return load_any(
-            self.name, paths, columns=names, finder=finder, verbose=shows_progress(), **options
+        """Read samples of this kind. Tables follow the options, or else the gallery."""
+        if self.name != "sequence":
+            if columns or time_unit or rate or window:
+                raise click.UsageError(
+                    "--columns, --time-unit, --rate and --window are for tables."
+                )
+            finder = finder_of(gallery.pipeline if gallery else self.recipe())
+            return load_any(self.name, paths, finder=finder, verbose=shows_progress(), **options)
+        tables = TableOptions(
+            [n.strip() for n in columns.split(",")] if columns else None, rate, time_unit
         )
+        if has_samples := gallery and (gallery.labels or gallery.n_background):
+            if rate and not (gallery.rate and is_same_rate(rate, gallery.rate)):
+                raise click.UsageError(
+                    "--rate is set by a gallery's first samples, and then stays."
+                )
+            tables = tables._replace(
+                columns=tables.columns or gallery.columns.get(ONLY_STREAM),
+                rate=gallery.rate,
+                keeps_rates=True,
+                has_only_those=not columns,
+            )
+        length = _window_length(window) if window else {}
+        samples = load_any(self.name, paths, tables=tables, verbose=shows_progress(), **options)
+        windows = cut_windows(samples, **length) if length else samples
+        if has_samples and window and windows.data[0].timing.window != gallery.window:
+            raise click.UsageError("--window is set by a gallery's first samples, and then stays.")
+        return cut_windows(samples, gallery.window) if gallery and gallery.window else windows
+
+
+def _window_length(text: str) -> dict[str, Any]:
+    """``128`` is a number of frames, and ``2.5s`` one of seconds."""
+    try:
+        return {"seconds": float(text[:-1])} if text.endswith("s") else {"n_frames": int(text)}
+    except ValueError:
+        raise click.UsageError(f"--window must be like 128 or 2.5s, but is {text}.") from None
 
 
 _shared_model = partial(SharedHMMClassifier, random_state=0)

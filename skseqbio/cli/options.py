@@ -43,6 +43,11 @@ def reading(command: Command) -> Command:
     """Add the options that say how files are read."""
     options = [
         click.option("--columns", metavar="A,B", help="For tables: the columns to read."),
+        click.option(
+            "--time-unit",
+            type=click.Choice(["s", "ms", "us", "ns", "min"]),
+            help="For tables: the clock's unit, if the files do not state it.",
+        ),
         click.option("--pattern", metavar="GLOB", help="Use only matching names, as '*/00_*'."),
         click.option("--skip-unreadable", is_flag=True, help="Leave out damaged files; list them."),
         click.option(
@@ -52,6 +57,22 @@ def reading(command: Command) -> Command:
     for option in reversed(options):
         command = option(command)
     return command
+
+
+def timing(command: Command) -> Command:
+    """Add the options that say into which samples recordings are made."""
+    rate = click.option(
+        "--rate",
+        type=click.FloatRange(0, 1e9, min_open=True),
+        metavar="HZ",
+        help="For tables: resample to this rate. By default, to the files' most common one.",
+    )
+    window = click.option(
+        "--window",
+        metavar="LENGTH",
+        help="For tables: cut each file into windows of so many frames (128) or seconds (2.5s).",
+    )
+    return rate(window(command))
 
 
 def require_matplotlib(purpose: str) -> None:

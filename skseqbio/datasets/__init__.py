@@ -1,6 +1,12 @@
 """Load walks, faces and sequences from files, or generate them."""
 
-from skseqbio._errors import NoWalkerError, SkippedDataWarning, UnreadableFileError
+from skseqbio._errors import (
+    NoWalkerError,
+    OutOfRangeWarning,
+    SamplingRateWarning,
+    SkippedDataWarning,
+    UnreadableFileError,
+)
 from skseqbio.datasets.duplicates import find_duplicates
 from skseqbio.datasets.face_files import load_faces
 from skseqbio.datasets.face_videos import extract_faces
@@ -12,12 +18,16 @@ from skseqbio.datasets.packed_walk import PackedWalk
 from skseqbio.datasets.sequence_files import load_sequences
 from skseqbio.datasets.silhouette_files import load_silhouettes
 from skseqbio.datasets.videos import extract_walks, load_videos
+from skseqbio.datasets.windows import cut_windows
 
 __all__ = [
     "NoWalkerError",
+    "OutOfRangeWarning",
     "PackedWalk",
+    "SamplingRateWarning",
     "SkippedDataWarning",
     "UnreadableFileError",
+    "cut_windows",
     "extract_faces",
     "extract_walks",
     "find_duplicates",

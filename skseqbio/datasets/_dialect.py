@@ -1,17 +1,28 @@
-"""How a table was saved as text: its separator, its decimal mark, and where its rows begin."""
+"""How a table was saved as text: its separator, its decimal mark, and where its rows begin.
+
+Only the first and the last lines are looked at. `_table_text` then checks every line.
+"""
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
-MISSING = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "null", "NULL", "None"]
+#: What programs write for a missing value. A spreadsheet fills a cell that is too narrow with #.
+MISSING = {
+    *("", "NA", "N/A", "n/a", "<NA>", "null", "NULL", "None", "#N/A", "#NV", "#N/B", "#N/D"),
+    *(sign + nan for sign in ("", "-", "+") for nan in ("nan", "NaN", "NAN", "Nan", "nan(ind)")),
+    *("#" * length for length in range(1, 21)),
+}
+READER_ADVICE = "correct it, or read such files with load_sequences(reader=...)"
 
-_NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
-_DECIMAL_COMMA, _THOUSANDS = re.compile(r"-?\d+,\d+"), re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
-_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")  # A spreadsheet's errors begin alike.
-_ROWS_INSPECTED = 50
+_SEPARATORS = (";", "\t", "|", None, ",")  # A tie goes to the first.
+_NUMBER = re.compile(r"\s*[-+]?((\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|inf)\s*", re.IGNORECASE)
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
+_UNIT = re.compile(r"[(\[].*|.*[/^°%µ].*|[mnuck]?(s|sec|m|g|G|N|V|T|Pa|Hz)|deg|rad|-|no.units")
+_LINES_INSPECTED = 3
 
 
 class Dialect(NamedTuple):
@@ -20,133 +31,162 @@ class Dialect(NamedTuple):
     separator: str | None  #: None for runs of spaces.
     decimal: str
     header: list[str] | None
-    body: str  #: The rows of numbers.
+    units: list[str]  #: From a row of units, if there is one.
+    above: list[str]  #: The lines above the rows, with their line ends.
 
 
 def find_dialect(text: str) -> Dialect:
     """Judge from the last rows, since titles stand above. A ValueError says what is ambiguous."""
-    lines = [line for line in text.replace("−", "-").splitlines() if line.strip(' \t,;|"\x1a\xa0')]
-    while lines and _COMMENT.match(lines[-1]):
-        lines.pop()
-    if not lines:
-        raise ValueError("it is empty")
-    separator = _separator(lines)
-    split = partial(_fields, separator=separator)
-    last = max((split(line) for line in lines[-2:][::-1]), key=_n_numbers)
-    if not _n_numbers(last):
-        raise ValueError(f"it holds no table of numbers: it ends with {lines[-1][:60]!r}")
-    start = next((n for n, line in enumerate(lines) if _is_row(split(line), last, line)), 0)
-    start += _is_heading(split(lines[start]), last, lines[start + 1 :])
-    rows = lines[start:]
-    if "#" in text:
-        rows = [line for line in rows if not _COMMENT.match(line)]
-    body = "\n".join(rows)
-    # A row that is too long is refused by the table library, so the total tells of a short one.
-    if separator is None or body.count(separator) != (len(last) - 1) * len(rows):
-        _check_widths(rows, separator, len(last))
-    above = [split(line.lstrip("#% ")) for line in lines[max(start - 2, 0) : start]]
-    header = _header(above, len(last), separator)
-    if separator == "," and header is None and all(map(_DECIMAL_COMMA.fullmatch, rows)):
+    last_lines = list(islice(_lines_with_digits_backward(text), _LINES_INSPECTED))
+    separator = max(
+        (mark for mark in _SEPARATORS if mark is None or mark in "".join(last_lines)),
+        key=lambda mark: sum(_merit(split_fields(line, mark), mark) for line in last_lines),
+    )
+    split = partial(split_fields, separator=separator)
+    rows = [row for row in map(split, last_lines) if count_numbers(row)]
+    if not rows:
+        ending = text.rstrip().rpartition("\n")[2][:60]
         raise ValueError(
-            f"{rows[0]!r} may be two numbers, or one with a decimal comma; give the columns a "
-            "header, or save numbers with a decimal point"
+            f"it holds no table of numbers, and ends with {ending!r}" if ending else "it is empty"
         )
-    may_have_commas = ('"' if separator == "," else ",") in body
-    return Dialect(
-        separator, _decimal_mark(rows, separator) if may_have_commas else ".", header, body
-    )
+    usual = max(rows, key=count_numbers)
+    lines: list[str] = []
+    for line in re.finditer(r".*\n|.+", text):
+        lines.append(line[0])
+        if _is_row(split(line[0]), usual) and not _is_numbering(split(line[0]), len(lines), rows):
+            break
+    above = [split(line.lstrip("#% ")) for line in lines[:-1]]
+    place = _header_place(above, usual, separator)
+    header = None if place is None else [name.strip() for name in above[place]]
+    # Below a header, a faulty row is still a row. Without one, only a row of missing values is.
+    start = len(above)
+    while start - 1 != (-1 if place is None else place) and (
+        is_missing(split(lines[start - 1]))
+        or (header and (count_numbers(above[start - 1]) or _NUMBER.match(lines[start - 1])))
+    ):
+        start -= 1
+    units = next((own for own in above[:start] if header and _are_units(own)), [])
+    if (
+        separator == ","
+        and not header
+        and all(re.fullmatch(r"-?\d+,\d+", r.strip()) for r in last_lines)
+    ):
+        return _one_column_or_two(text, last_lines[0], lines[:start])
+    return Dialect(separator, _decimal_mark(text, separator), header, units, lines[:start])
 
 
-def _separator(lines: list[str]) -> str | None:
-    unquoted = [re.sub(r'"[^"]*"', "", line) for line in lines[-2:]]
-    for mark in ";\t|":
-        if any(mark in line.strip() for line in unquoted):
-            return mark
-    if "," not in unquoted[-1] or re.search(r"\d,\d+ +[-+]?\d+(,| |$)", unquoted[-1]):
-        return None
-    # Nobody writes a whole number with a leading zero.
-    ends = lines[-_ROWS_INSPECTED:]
-    is_one_column = _DECIMAL_COMMA.fullmatch(ends[-1]) and any(re.search(r",0\d", r) for r in ends)
-    return None if is_one_column else ","
+def split_fields(line: str, separator: str | None) -> list[str]:
+    """A line's fields. A quotation mark that is not closed reaches no further than the line."""
+    line = line.rstrip("\n")
+    if '"' not in line:
+        return line.split(separator)
+    spaced = line if separator else " ".join(line.split())
+    return next(csv.reader([spaced], delimiter=separator or " ", skipinitialspace=True))
 
 
-def _fields(line: str, separator: str | None) -> list[str]:
-    if '"' in line:
-        spaced = line if separator else " ".join(line.split())
-        return next(csv.reader([spaced], delimiter=separator or " ", skipinitialspace=True))
-    return line.split(separator)
+def count_numbers(fields: list[str]) -> int:
+    """How many of the fields are numbers."""
+    return sum(1 for field in fields if _NUMBER.fullmatch(field))
 
 
-def _is_number(field: str) -> bool:
-    return bool(_NUMBER.fullmatch(field.strip()))
+def count_filled(fields: list[str]) -> int:
+    """The number of fields without the empty ones at the end."""
+    return next((n for n in range(len(fields), 0, -1) if fields[n - 1].strip()), 0)
 
 
-def _n_numbers(fields: Sequence[str]) -> int:
-    return sum(map(_is_number, fields))
+def is_missing(fields: list[str]) -> bool:
+    """Whether every field is empty, or marks a missing value."""
+    return all(field.strip() in MISSING for field in fields)
 
 
-def _is_row(fields: list[str], last: list[str], line: str) -> bool:
-    """Whether a line is data, if perhaps faulty, and no title that has a number in it."""
-    if _COMMENT.match(line):
-        return False
-    if len(fields) != len(last):
-        return len(fields) > 1 and _n_numbers(fields) == len(fields) > len(last) / 2
-    if any(_is_number(field) and not field.strip().isdigit() for field in fields):
-        return True
-    is_text = [not _is_number(field) and field.strip() not in MISSING for field in fields]
-    n_typos = sum(text and _is_number(usual) for text, usual in zip(is_text, last, strict=True))
-    begins_in_words = is_text[0] and _is_number(last[0]) and not line.startswith("#")
-    has_numbers = _n_numbers(fields) >= max(n_typos + begins_in_words, 1)
-    return has_numbers or not any(is_text)
+def is_comment(fields: list[str]) -> bool:
+    """Whether a line begins with a #, other than that of a spreadsheet's error."""
+    first = fields[0].strip() if fields else ""
+    is_error = re.fullmatch(r"#{2,}|#[A-Z][A-Z/0]+[!?]?", first) and (fields[1:] or first[1] != "#")
+    return first.startswith("#") and not is_error
 
 
-def _is_heading(first: list[str], last: list[str], rest: list[str]) -> bool:
-    """Whether a row of numbers counts the rows, or numbers the columns as pandas does."""
-    given = [field.strip() for field in first if _is_number(field)]
-    if not rest or not given:
-        return False
-    if len(given) == 1 and given == [first[0].strip()] == [str(len(rest))]:
-        return not any(field.strip() for field in first[1:])
-    are_numbered = any(given == list(map(str, range(at, at + len(given)))) for at in (0, 1))
-    stands_out = not _is_number(first[0]) and _is_number(last[0])
-    has_decimals = all("." in field for field in last[-len(given) :])
-    return are_numbered and (stands_out or (has_decimals and all("." in r for r in rest[:2])))
+def count_up_from_zero(fields: list[str]) -> bool:
+    """Whether the numbers among the fields are 0, 1, 2 and so on, as pandas names its columns."""
+    numbers = [field.strip() for field in fields if _NUMBER.fullmatch(field)]
+    return numbers == [str(number) for number in range(len(numbers))]
 
 
-def _check_widths(rows: list[str], separator: str | None, width: int) -> None:
-    for row in rows:
-        if (found := len(_fields(row, separator))) != width:
-            raise ValueError(f"the row {row[:60]!r} has {found} values, but others have {width}")
+def _lines_with_digits_backward(text: str) -> Iterator[str]:
+    end = len(text)
+    while end > 0:
+        start = text.rfind("\n", 0, end)
+        line, end = text[start + 1 : end], start
+        if re.search(r"\d", line) and not line.startswith("# "):
+            yield line
 
 
-def _header(above: list[list[str]], width: int, separator: str | None) -> list[str] | None:
-    """The names in the lines above the rows, unless those are a title, a count or numbers."""
-    if not above:
-        return None
-    names = [name.strip() for name in above[-1]]
-    are_units = len(set(names)) < len(names) or all(name[:1] in "([" for name in names)
-    if are_units and len(above) > 1 and len(above[0]) == width and all(above[0][1:]):
-        names = [name.strip() for name in above[0]]
-    given = [name for name in names if name]
-    is_title = width > 1 and given == names[:1]
-    if is_title or len(given) == _n_numbers(given):
-        return None
-    if len(names) == width:
-        return names
-    if separator is None or any(name.startswith(" ") for name in above[-1]):
-        return None
-    raise ValueError(
-        f"its header has {len(names)} names for {width} values a row; name each column, and if "
-        "numbers have decimal commas, separate them by semicolons"
-    )
+def _merit(fields: list[str], separator: str | None) -> int:
+    """How well a separator suits a line. Spaces also stand within dates, beside another one."""
+    is_cut_wrongly = any(re.search("[,;|]", f) and not _NUMBER.fullmatch(f) for f in fields)
+    return 0 if separator is None and is_cut_wrongly else count_numbers(fields)
 
 
-def _decimal_mark(rows: list[str], separator: str | None) -> str:
-    marked = [row for row in rows if "," in row and (separator != "," or '"' in row)]
-    fields = (f.strip() for row in marked[:_ROWS_INSPECTED] for f in _fields(row, separator))
-    with_commas = [
-        field for field in fields if "," in field and "." not in field and _is_number(field)
-    ]
+def _is_row(fields: list[str], usual: list[str]) -> bool:
+    """Whether a line is as wide as a usual row, and has numbers or gaps where that has numbers."""
+    own = [field for field, known in zip(fields, usual, strict=False) if _NUMBER.fullmatch(known)]
+    n_numbers, n_gaps = count_numbers(own), sum(field.strip() in MISSING for field in own)
+    is_whole = len(fields) >= count_filled(usual) and n_numbers + n_gaps == len(own)
+    return is_whole and n_numbers > 0 and not is_comment(fields)
+
+
+def _is_numbering(fields: list[str], line_number: int, rows: list[list[str]]) -> bool:
+    """Whether a first line numbers the columns. A lone 0 does so only above decimals."""
+    are_decimals = all(re.search("[.,]", row[-1]) for row in rows if row != fields)
+    return line_number == 1 and count_up_from_zero(fields) and (len(fields) > 1 or are_decimals)
+
+
+def _are_units(fields: list[str]) -> bool:
+    given = [field.strip() for field in fields if field.strip()]
+    return 2 * sum(1 for field in given if _UNIT.fullmatch(field)) > len(given)
+
+
+def _header_place(above: list[list[str]], usual: list[str], separator: str | None) -> int | None:
+    """Of the lines that could name every column, the last of those with the most distinct names."""
+
+    def n_names(fields: list[str]) -> int:
+        return len({f.strip() for f in fields if not _NUMBER.fullmatch(f)} - MISSING)
+
+    def fits(fields: list[str]) -> bool:
+        is_title = count_filled(fields) == 1 < count_filled(usual)
+        has_values = any(_NUMBER.fullmatch(f) and not f.strip().isdigit() for f in fields)
+        is_as_wide = count_filled(usual) <= len(fields) and count_filled(fields) <= len(usual)
+        return is_as_wide and n_names(fields) > 0 and not is_title and not has_values
+
+    ranked = [(not _are_units(f), n_names(f), place) for place, f in enumerate(above) if fits(f)]
+    if ranked:
+        return max(ranked)[-1]
+    names = next((fields for fields in reversed(above) if count_filled(fields)), [])
+    is_prose = separator is None or any(name.startswith(" ") for name in names)
+    if n_names(names) > 1 and not count_numbers(names) and not is_prose:
+        raise ValueError(
+            f"its header has {len(names)} names for {len(usual)} values per row; name each column, "
+            "and if numbers have decimal commas, separate them by semicolons"
+        )
+    return None
+
+
+def _one_column_or_two(text: str, line: str, above: list[str]) -> Dialect:
+    if not re.search(r",0\d", text):  # Nobody writes a whole number with a leading zero.
+        raise ValueError(
+            f"{line!r} may be two numbers, or one with a decimal comma; give the columns a header, "
+            "or save numbers with a decimal point"
+        )
+    name = above[-1].strip() if above else ""
+    return Dialect(";", ",", [name] if name and not count_numbers([name]) else None, [], above)
+
+
+def _decimal_mark(text: str, separator: str | None) -> str:
+    if ('"' if separator == "," else ",") not in text:
+        return "."
+    edge = '"' if separator == "," else r"[\s;|\"]"
+    found = re.finditer(rf"{edge}[-+]?(\d+(?:,\d+)+)(?:[eE][-+]?\d+)?(?={edge})", f"\n{text}\n")
+    with_commas = [match[1] for match in islice(found, 50)]
     if with_commas and separator != ";" and all(map(_THOUSANDS.fullmatch, with_commas)):
         raise ValueError(
             f"the comma of {with_commas[0]!r} may mark decimals or thousands; save numbers with a "

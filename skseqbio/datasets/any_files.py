@@ -16,6 +16,8 @@ from skseqbio.datasets._folders import Source, files_by_folder, matching
 from skseqbio.datasets._images import one_channel, read_photo, select_images
 from skseqbio.datasets._layout import LabelRule, Layout, check_not_empty, label_of, labelled
 from skseqbio.datasets._reading import Reader, Reading, read_all
+from skseqbio.datasets._table_features import TableOptions, as_sequences
+from skseqbio.datasets._table_files import MOST_COORDINATES
 from skseqbio.datasets.face_files import (
     FACE_LAYOUT,
     LARGEST_PORTRAIT,
@@ -29,7 +31,7 @@ from skseqbio.datasets.sequence_files import (
     TABLE_SUFFIXES,
     find_sequences,
     read_sequence,
-    with_matched_columns,
+    warn_of_a_file_per_sensor,
 )
 from skseqbio.datasets.silhouette_files import find_walks, read_walk
 from skseqbio.datasets.videos import find_videos, read_video
@@ -51,7 +53,7 @@ def load_any(
     *,
     label: str | None = None,
     label_rule: LabelRule | None = None,
-    columns: Sequence[str] | None = None,
+    tables: TableOptions | None = None,
     limit: int | None = None,
     every_face: bool = False,
     finder: FaceFinder | None = None,
@@ -99,7 +101,10 @@ def load_any(
         n_jobs=n_jobs,
         verbose=verbose,
     )
-    return with_matched_columns(loaded, columns) if kind == "sequence" else loaded
+    if kind == "sequence":
+        loaded = as_sequences(loaded, tables or TableOptions(), skip_unreadable)
+        warn_of_a_file_per_sensor(loaded.names)
+    return loaded
 
 
 def guess_kind(path: Path) -> str | None:
@@ -165,9 +170,10 @@ def _read_gait(source: Source, skip_unreadable: bool, **for_videos: Any) -> Read
 
 def _holds_frames(array: Path) -> bool:
     try:
-        return np.lib.format.open_memmap(array, mode="r").ndim > 2
+        shape = np.lib.format.open_memmap(array, mode="r").shape
     except (OSError, ValueError):
         return True  # Reading it as a walk will say what is wrong.
+    return len(shape) > 2 and min(shape[1:3]) > MOST_COORDINATES
 
 
 def _kind_of_image(file: Path) -> str | None:

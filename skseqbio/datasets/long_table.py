@@ -1,6 +1,5 @@
 """Cut a long table, with a row for each frame, into samples."""
 
-import warnings
 from typing import Any
 
 import narwhals.stable.v1 as nw
@@ -8,14 +7,25 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import Bunch
 
-from skseqbio._errors import SkippedDataWarning
-from skseqbio.datasets._columns import find_clocks, is_time, with_columns
+from skseqbio._types import Floats
+from skseqbio.datasets import _clocks
 from skseqbio.datasets._folders import some
+from skseqbio.datasets._table_features import report_clocks
+from skseqbio.datasets.resampling import at_one_rate, check_timing
 
 _ROW, _SAMPLES_INSPECTED = "__row__", 200
+_EVEN = 0.001  # Steps that differ by less than this share are equal but for rounding.
 
 
-def sequences_from_table(table: Any, *, sample: Any, label: Any = None, time: Any = None) -> Bunch:
+def sequences_from_table(
+    table: Any,
+    *,
+    sample: Any,
+    label: Any = None,
+    time: Any = None,
+    rate: float | None = None,
+    time_unit: _clocks.TimeUnit | None = None,
+) -> Bunch:
     """Cut a pandas or Polars table with a row for each frame into one sequence a sample.
 
     A name may be that of a column or of an index level. All other columns are the features, except
@@ -29,15 +39,17 @@ def sequences_from_table(table: Any, *, sample: Any, label: Any = None, time: An
     label : name, optional
         Whose each sample is.
     time : name, optional
-        What orders a sample's rows. By default the last level of a MultiIndex, or a column named
-        as a clock is, or else the rows' order.
+        What orders a sample's rows. By default a column of dates or one that is named as a clock
+        is, or else the last level of a MultiIndex, or else the rows' order.
+    rate, time_unit
+        As in `load_sequences`.
 
     Returns
     -------
     Bunch
         ``data``, arrays of shape (n_frames, n_features), sorted by sample; ``target``, or None
         without a label; ``names`` and ``groups``, the samples' values of ``sample``; ``columns``,
-        the features' names; and ``skipped``.
+        the features' names; ``rate``; and ``skipped``.
 
     Examples
     --------
@@ -47,13 +59,14 @@ def sequences_from_table(table: Any, *, sample: Any, label: Any = None, time: An
     >>> [x.ravel().tolist() for x in bunch.data], bunch.target.tolist()
     ([[7.0, 6.0], [5.0]], ['a', 'b'])
     """
+    check_timing(rate, time_unit)
     keys = list(sample) if isinstance(sample, list | tuple) else [sample]
     frame, time = _as_frame(table, keys, label, time)
     keys, label = list(map(str, keys)), None if label is None else str(label)
     roles = list(dict.fromkeys(name for name in [*keys, label, time] if name is not None))
     features = _check_columns(frame, roles)
 
-    if time is not None and frame.schema[time] == nw.String:
+    if time is not None and not _is_ordered(frame.schema[time]):
         raise ValueError(f"The column {time!r} holds text, in which 10 sorts before 9. Convert it.")
     frame = frame.with_row_index(_ROW) if time is None else frame
     frame = frame.sort([*keys, time or _ROW])
@@ -76,43 +89,98 @@ def sequences_from_table(table: Any, *, sample: Any, label: Any = None, time: An
         refuse(~_changes(frame[time]), time, "two rows at the time {}")
 
     values = frame.select(nw.col(features).cast(nw.Float64)).to_numpy()
-    ends = [*starts[1:].tolist(), len(values)]
-    inspected = [
-        values[start:end] for start, end in zip(starts[:_SAMPLES_INSPECTED], ends, strict=False)
-    ]
-    clocks = find_clocks(features, inspected)
-    clocks = [] if clocks == features else clocks
-    if clocks:
-        message = (
-            f"Left out {some(clocks, 5)}: a clock or a row number would identify the recording."
-        )
-        warnings.warn(message, SkippedDataWarning, stacklevel=2)
-        values = values[:, [name not in clocks for name in features]]
-    skipped = dict.fromkeys(clocks, "a clock or a row number")
+    parts = list(map(slice, starts.tolist(), [*starts[1:].tolist(), len(values)]))
+    times = None if time is None else _as_numbers(frame[time])
+    # Beside the clock that orders the rows, a column that only rises is a signal.
+    beside = np.zeros((len(values), 0)) if times is None else times[:, None]
+    inspected = [np.hstack([values[part], beside[part]]) for part in parts[:_SAMPLES_INSPECTED]]
+    clocks, rising = _clocks.find_clocks(
+        features + ["time"] * beside.shape[1], inspected, (), are_named=True
+    )
+    clocks = [place for place in clocks if place < len(features)]
+    clocks = clocks if len(clocks) < len(features) else []
+    for place in [place for place in clocks if _clocks.is_time(features[place]) and time]:
+        falls = np.r_[False, np.diff(values[:, place]) < 0]
+        refuse(falls, features[place], f"{features[place]} falling where {time} rises. Drop one")
+    if times is None and clocks:
+        place = _clocks.finest_clock(inspected[0], clocks)
+        time, times = features[place], values[:, place]
+    skipped = report_clocks(
+        [features[p] for p in clocks], [] if time else [features[p] for p in rising]
+    )
     columns = [name for name in features if name not in skipped]
-    data = [with_columns(values[a:b], columns) for a, b in zip(starts.tolist(), ends, strict=True)]
+    values = np.delete(values, clocks, axis=1) if clocks else values
+    data, rates = [values[part] for part in parts], [None] * len(parts)
+    if time is not None and times is not None:
+        is_temporal = frame.schema[time].is_temporal()
+        unit = "s" if is_temporal else _clocks.stated_unit(time) or time_unit
+        data, rates = _in_order_with_rates(data, times, parts, is_new, unit)
     target = None if label is None else np.array(firsts[label].to_list())
-    return Bunch(
+    loaded = Bunch(
         data=data, target=target, names=names, groups=names, columns=columns, skipped=skipped
     )
+    return at_one_rate(loaded, rates, rate)
+
+
+def _in_order_with_rates(
+    data: list[Floats], times: Floats, parts: list[slice], is_new: Any, unit: str | None
+) -> tuple[list[Floats], list[Any]]:
+    steps = np.diff(times)[~is_new[1:]]
+    if len(steps) and np.ptp(steps) < _EVEN * steps[0]:  # One look serves for all the samples.
+        longest = max(parts, key=lambda part: part.stop - part.start)
+        return data, [_clocks.rate_of(times[longest], unit)] * len(data)
+    ways = [-1 if _clocks.runs_backward(times[part]) else 1 for part in parts]
+    rates = [_clocks.rate_of(times[p][::way], unit) for p, way in zip(parts, ways, strict=True)]
+    return [frames[::way] for frames, way in zip(data, ways, strict=True)], rates
 
 
 def _as_frame(table: Any, keys: list[Any], label: Any, time: Any) -> tuple[Any, str | None]:
     """The table with its index as columns and all names as text, and its column of time."""
+    last_level = None
     if hasattr(table, "reset_index"):
         levels = [n if name is None else name for n, name in enumerate(table.index.names)]
-        if time is None and len(levels) > 1 and levels[-1] not in [*keys, label]:
-            time = levels[-1]
-        wanted = [name for name in levels if name in [*keys, label, time] and name not in table]
+        is_clock = table.index.dtype.kind == "M" or _clocks.is_time(str(levels[-1]))
+        if time is None and (len(levels) > 1 or is_clock) and levels[-1] not in [*keys, label]:
+            last_level = levels[-1]
+        wanted = [n for n in levels if n in [*keys, label, time, last_level] and n not in table]
         if wanted:
             table = table.rename_axis(index=levels).reset_index(wanted)
         table = table.rename(columns=str).reset_index(drop=True)
     frame = nw.from_native(table)
     frame = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
     if time is None:
-        others = {n: t for n, t in frame.schema.items() if n not in map(str, [*keys, label])}
-        time = next((n for n, t in others.items() if is_time(n) or t.is_temporal()), None)
+        # A duration may be how long a key was held, so its type alone makes it no clock.
+        clocks = [
+            name
+            for name, kind in frame.schema.items()
+            if name not in map(str, [*keys, label])
+            and (
+                _clocks.is_time(name)
+                or (kind.is_temporal() and (kind != nw.Duration or _clocks.may_be_clock(name)))
+            )
+        ]
+        time = clocks[0] if clocks else last_level
+        if last_level is not None and str(last_level) not in [str(time), *clocks]:
+            frame = frame.drop(str(last_level))
     return frame, None if time is None else str(time)
+
+
+def _is_ordered(kind: Any) -> bool:
+    return kind.is_numeric() or kind.is_temporal()
+
+
+def _as_numbers(times: Any) -> Floats:
+    """A column of numbers as it is, and one of dates or durations in seconds."""
+    values = (
+        times.dt.timestamp("us").to_numpy() / 1e6
+        if times.dtype == nw.Datetime
+        else times.to_numpy()
+    )
+    if values.dtype.kind in "mM":
+        return (values - values.min()) / np.timedelta64(1, "s")
+    return (
+        values.astype(np.float64) if values.dtype != object else np.arange(len(values), dtype=float)
+    )
 
 
 def _check_columns(frame: Any, roles: list[str]) -> list[str]:
@@ -137,4 +205,5 @@ def _check_columns(frame: Any, roles: list[str]) -> list[str]:
 
 def _changes(column: Any) -> NDArray[np.bool_]:
     """Whether each row's value differs from the one above."""
-    return np.r_[True, (column != column.shift(1))[1:].to_numpy().astype(bool)]
+    # A shifted column of whole numbers would be rounded to floats.
+    return np.r_[True, (column[1:] != column[:-1]).to_numpy().astype(bool)]

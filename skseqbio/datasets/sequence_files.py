@@ -1,27 +1,28 @@
 """Load sequences from a table or ``.npy`` file each."""
 
 import os
+import re
 import warnings
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from unicodedata import normalize
 
-import numpy as np
 from sklearn.utils import Bunch
 
-from skseqbio._errors import SkippedDataWarning, UnreadableFileError
-from skseqbio._types import Floats
-from skseqbio.datasets._columns import find_clocks, is_time, numbered, with_columns
+from skseqbio.datasets._clocks import TimeUnit
 from skseqbio.datasets._folders import Source, existing_folder, files_by_folder, some, source_at
 from skseqbio.datasets._layout import LabelRule, Layout, labelled
 from skseqbio.datasets._reading import Reading, read_all
-from skseqbio.datasets._table_files import Table, read_table
+from skseqbio.datasets._table_features import TableOptions, as_sequences
+from skseqbio.datasets._table_files import TableReader, read_table
+from skseqbio.datasets.resampling import check_timing
 
 TABLE_SUFFIXES = {".csv", ".dat", ".npy", ".tab", ".tsv", ".txt"}
 SEQUENCE_LAYOUT = Layout("tables", "person/sample.csv", takes_label_rule=True)
 _SPREADSHEET_SUFFIXES = {".numbers", ".ods", ".parquet", ".xls", ".xlsx"}
 _NOTES = ("readme", "license", "licence", "notes")
+_SENSOR = re.compile(r"(?<![a-z])(acc|gyr|mag|grav)(el|o|net|ity|(?![a-z]))", re.IGNORECASE)
 
 
 def load_sequences(
@@ -29,6 +30,9 @@ def load_sequences(
     pattern: str | None = None,
     *,
     columns: Sequence[str] | None = None,
+    rate: float | None = None,
+    time_unit: TimeUnit | None = None,
+    reader: TableReader | None = None,
     label_rule: LabelRule | None = None,
     skip_unreadable: bool = False,
     n_jobs: int | None = None,
@@ -36,8 +40,9 @@ def load_sequences(
 ) -> Bunch:
     """Load a folder for each person, with a CSV, TSV, text or ``.npy`` file for each sample.
 
-    A row is a frame. Columns are matched by name. A clock or a row number would identify the
-    recording, so it is left out, with a `SkippedDataWarning`.
+    A row is a frame. Every line that holds data becomes a frame, or is listed in ``skipped``, or
+    the file is refused. Columns are matched by name. A clock orders the rows and gives the sampling
+    rate. It would identify the recording, so it is no feature, and a `SkippedDataWarning` says so.
 
     Parameters
     ----------
@@ -46,143 +51,71 @@ def load_sequences(
     columns : list of str, optional
         Exactly the columns to read, in this order. Without a header, their names are
         ``"column 1"``, ``"column 2"`` and so on.
+    rate : float, optional
+        The frames per second to which recordings are resampled. By default, their most common
+        rate. Events at uneven times, and files without a clock, stay as they are.
+    time_unit : {"s", "ms", "us", "ns", "min"}, optional
+        The unit of a clock whose file does not state it. By default, the one that gives a rate
+        between 1 and 1,000 Hz.
+    reader : callable, optional
+        Replaces the reading of files. It gets the ``pathlib.Path`` of each file that ``pattern``
+        matches, whatever its type, and returns a pandas or Polars DataFrame.
 
     Returns
     -------
     Bunch
-        As from `load_faces`, with the names of the features as ``columns``. Each sample is an array
-        of shape (n_frames, n_features).
+        As from `load_faces`, with the names of the features as ``columns``, and the frames per
+        second as ``rate``, which is None without a steady clock. Each sample is an array of shape
+        (n_frames, n_features).
     """
+    check_timing(rate, time_unit)
     root = existing_folder(path, SEQUENCE_LAYOUT.expected)
+    sources = find_sequences(root, of_any_type=reader is not None)
     tables = read_all(
-        read_sequence,
-        *labelled(find_sequences(root), root, pattern, SEQUENCE_LAYOUT, label_rule),
+        partial(read_sequence, reader=reader),
+        *labelled(sources, root, pattern, SEQUENCE_LAYOUT, label_rule),
         skip_unreadable=skip_unreadable,
         n_jobs=n_jobs,
         verbose=verbose,
     )
-    return with_matched_columns(tables, columns)
+    loaded = as_sequences(tables, TableOptions(columns, rate, time_unit), skip_unreadable)
+    warn_of_a_file_per_sensor(loaded.names)
+    return loaded
 
 
-def find_sequences(root: Path) -> list[Source]:
+def find_sequences(root: Path, of_any_type: bool = False) -> list[Source]:
     """Every table from ``root`` down."""
     files = (file for _, files in files_by_folder(root) for file in files)
     return [
         source_at(file, root)
         for file in files
-        if file.suffix.lower() in TABLE_SUFFIXES | _SPREADSHEET_SUFFIXES
+        if (of_any_type or file.suffix.lower() in TABLE_SUFFIXES | _SPREADSHEET_SUFFIXES)
         and file.stem.lower() not in _NOTES
     ]
 
 
-def read_sequence(source: Source) -> Reading:
+def read_sequence(source: Source, reader: TableReader | None = None) -> Reading:
     """One file's `Table`."""
-    if source.path.suffix.lower() in _SPREADSHEET_SUFFIXES:
+    if reader is None and source.path.suffix.lower() in _SPREADSHEET_SUFFIXES:
         return Reading(skipped={source.name: "save it as CSV"})
-    return Reading({source.name: read_table(source.path)})
+    table = read_table(source.path, reader)
+    lines = {
+        f"{source.name}, line {number}": f"it is no row of the table: {line.strip()[:40]!r}"
+        for number, line in table.left_out.items()
+    }
+    return Reading({source.name: table}, lines)
 
 
-def with_matched_columns(loaded: Bunch, columns: Sequence[str] | None) -> Bunch:
-    """Turn loaded tables into arrays of the same features."""
-    tables = _with_names(loaded.data, columns)
-    if columns is None:
-        names = _common_names(tables)
-        dates = {name for table in tables for name in table.dates}
-        clocks = find_clocks(names, [_in_time_order(t)[:, _places(t, names)] for t in tables])
-        columns = [name for name in names if name not in dates and name not in clocks]
-        if not columns:
-            raise UnreadableFileError(tables[0].file, "it holds nothing but a clock")
-        if left_out := [name for name in names if name not in columns]:
-            message = (
-                f"Left out {some(left_out, 5)}: a clock or a row number would identify the "
-                "recording. To keep a column, name the columns to read."
-            )
-            warnings.warn(message, SkippedDataWarning, stacklevel=3)
-            loaded.skipped |= dict.fromkeys(left_out, "a column that is a clock or a row number")
-    loaded.columns = columns = list(columns)
-    loaded.data = [with_columns(_features(table, columns), columns) for table in tables]
-    return loaded
-
-
-def _key(name: str) -> str:
-    return " ".join(normalize("NFC", name).casefold().split())
-
-
-def _with_names(tables: list[Table], columns: Sequence[str] | None) -> list[Table]:
-    """The tables, of which those without a header take the names that all others agree on."""
-    if all(table.has_header for table in tables):
-        return tables
-    headers = {tuple(table.names) for table in tables if table.has_header}
-    if (
-        not headers
-        and columns
-        and not set(columns) <= set(numbered(max(len(t.names) for t in tables)))
-    ):
-        headers = {tuple(columns)}
-    named = []
-    for table in tables:
-        fitting = [list(header) for header in headers if len(header) == len(table.names)]
-        if headers and not table.has_header and len(fitting) != 1:
-            raise UnreadableFileError(
-                table.file,
-                f"it has no header, so its {len(table.names)} columns cannot be matched with "
-                f"{', '.join(min(headers))}",
-            )
-        named.append(
-            table._replace(names=fitting[0]) if fitting and not table.has_header else table
+def warn_of_a_file_per_sensor(names: Sequence[str]) -> None:
+    """The files of two sensors may have the same columns, and would pass for two recordings."""
+    sensors: dict[str, dict[str, str]] = defaultdict(dict)
+    for name in map(str, names):
+        folder, _, file = name.rpartition("/")
+        if found := _SENSOR.search(file):
+            sensors[folder][found[1].lower()] = name
+    if mixed := next((own for own in sensors.values() if len(own) > 1), None):
+        message = (
+            f"{some(mixed.values())} seem to be from different sensors, but were loaded as samples "
+            "of one kind. Choose one with a pattern, or join them with load_sequences(reader=...)."
         )
-    return named
-
-
-def _common_names(tables: list[Table]) -> list[str]:
-    """The usual header. Another table may have a clock more, but no feature."""
-    headers = Counter(tuple(table.names) for table in tables)
-    usual = headers.most_common(1)[0][0]
-    known = set(map(_key, usual))
-    for table in {tuple(table.names): table for table in tables}.values():
-        clocks = find_clocks(table.names, [table.values]) + table.dates
-        if extra := [n for n in table.names if _key(n) not in known and n not in clocks]:
-            reason = (
-                f"it has the columns {', '.join(extra)}, but other files have {', '.join(usual)}"
-            )
-            raise UnreadableFileError(table.file, reason)
-    return list(usual)
-
-
-def _places(table: Table, columns: list[str]) -> list[int] | slice:
-    if table.names == columns:
-        return slice(None)
-    place = {_key(name): at for at, name in enumerate(table.names)}
-    place |= {name: at for at, name in enumerate(table.names)}
-    if missing := [name for name in columns if name not in place and _key(name) not in place]:
-        reason = f"it lacks {', '.join(missing)}: its columns are {', '.join(table.names)}"
-        raise UnreadableFileError(table.file, reason)
-    return [place[name if name in place else _key(name)] for name in columns]
-
-
-def _in_time_order(table: Table) -> Floats:
-    """The rows, reversed if the newest comes first."""
-    for place, name in enumerate(table.names):
-        if is_time(name) and ((steps := np.diff(table.values[:, place])) < 0).any():
-            if not (steps > 0).any():
-                return table.values[::-1]
-            row = (steps < 0).argmax() + 2
-            reason = f"its column {name} runs backward in row {row}; sort the rows"
-            raise UnreadableFileError(table.file, reason)
-    return table.values
-
-
-def _features(table: Table, columns: list[str]) -> Floats:
-    places = np.arange(len(table.names))[_places(table, columns)].tolist()
-    # A word in a clock's column marks a row that is no frame, such as a total.
-    clocks = [
-        at for at, name in enumerate(table.names) if is_time(name) and name not in table.dates
-    ]
-    if wordy := table.texts.keys() & {*places, *clocks}:
-        place = min(wordy)
-        raise UnreadableFileError(
-            table.file,
-            f"its column {table.names[place]} holds {table.texts[place][:40]!r}, which is no "
-            "number; correct it, or name the columns to read",
-        )
-    return (table.values if any(map(is_time, columns)) else _in_time_order(table)).take(places, 1)
+        warnings.warn(message, stacklevel=3)

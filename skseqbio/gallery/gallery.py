@@ -17,7 +17,8 @@ from sklearn.utils import check_scalar
 
 from skseqbio._errors import SkippedDataWarning
 from skseqbio._types import Floats
-from skseqbio.gallery import storage
+from skseqbio.classifiers import drift
+from skseqbio.gallery import recordings, storage
 from skseqbio.gallery.answers import Match, Verdict, Verdicts, best_matches, one_claim_each, pooled
 from skseqbio.gallery.calibration import Scorer, Trials, check_enough_people, run_trials
 from skseqbio.gallery.cosine_scores import CosineScorer, gives_vectors
@@ -26,7 +27,7 @@ from skseqbio.gallery.labels import Label, as_labels
 from skseqbio.gallery.lead_scores import LeadScorer
 from skseqbio.gallery.merging import ConflictError, Snapshot, apply_changes, replace_without_loss
 from skseqbio.gallery.people import FEWEST_PEOPLE, Pair, People
-from skseqbio.gallery.samples import Intake, Packed, as_input
+from skseqbio.gallery.samples import Intake, Packed, Parts, as_input
 from skseqbio.gallery.serialisation import build, describe
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -37,7 +38,8 @@ def _locked(method: Method) -> Method:
 
     @wraps(method)
     def locked(self: "Gallery", *args: Any, **kwargs: Any) -> Any:
-        with self._lock:
+        # The gallery checks the probes' ranges itself, and not those of people whom it holds out.
+        with self._lock, drift.silenced():
             return method(self, *args, **kwargs)
 
     return cast(Method, locked)
@@ -83,18 +85,21 @@ class Gallery:
         self._people = People()
         self._scorer: Scorer | None = None
         self._trials: Trials | None = None
-        # The people for whom those two were worked out.
+        self._ranges: drift.Ranges | None = None  # These are measured whenever the scorer is.
+        # The people for whom the scorer and the trials were worked out.
         self._scored: People | None = None
         self._tested: People | None = None
+        # For each lower rate of probes: the people then, and a gallery of them at that rate.
+        self._slower: dict[float, tuple[People, Gallery]] = {}
         self._snapshots: dict[Path, Snapshot] = {}
         self._reported: frozenset[Pair] = frozenset()
 
     @_locked
     def __getstate__(self) -> dict[str, Any]:
-        state = vars(self) | {"_lock": None}
+        state: dict[str, Any] = vars(self) | {"_lock": None, "_slower": {}}
         # An outdated fit may hold someone who has been removed.
         if self._scored is not self._people:
-            state |= {"_scorer": None, "_scored": None}
+            state |= {"_scorer": None, "_ranges": None, "_scored": None}
         if self._tested is not self._people:
             state |= {"_trials": None, "_tested": None}
         return state
@@ -130,6 +135,16 @@ class Gallery:
     def columns(self) -> dict[str, list[str]]:
         """Each stream's column names, if its samples had any."""
         return dict(self._people.columns)
+
+    @property
+    def rate(self) -> float | None:
+        """The samples' frames per second, if the first ones came from a loader that found them."""
+        return self._people.timing.get("rate")
+
+    @property
+    def window(self) -> int | None:
+        """The samples' length in frames, if the first ones came from `cut_windows`."""
+        return self._people.timing.get("window")
 
     @property
     @_locked
@@ -268,10 +283,13 @@ class Gallery:
         people = self._people
         if not people.enrolled:
             raise ValueError("The gallery is empty. Enrol someone first.")
+        X = recordings.at_rate(X, self.rate)
         probes = self._intake.probes(X, people.shapes, people.columns)
-        scores = np.full((len(probes), len(people.enrolled)), -np.inf)
-        if rows := [index for index, parts in enumerate(probes) if parts]:
-            scores[rows] = self._current_scorer().scores(as_input(filter(None, probes)))
+        scores = self._scores_of(probes)
+        if self._ranges:
+            recordings.warn_of_probes_outside(self._ranges, probes, people.columns)
+        for rate, rows in recordings.slower_probes(X, self.rate).items():
+            scores[rows] = self._scores_as_if_recorded_at(rate, [probes[row] for row in rows])
         return scores if groups is None else pooled(scores, as_labels(groups, len(scores), "group"))
 
     @_locked
@@ -476,7 +494,7 @@ class Gallery:
 
     def _adopt(self, contents: storage.Contents, path: Path) -> None:
         """Become what the file holds."""
-        _, self.false_accept_rate, people, self._scorer, self._trials = contents
+        _, self.false_accept_rate, people, self._scorer, self._trials, self._ranges = contents
         self._people = people
         self._scored = None if self._scorer is None else people
         self._tested = None if self._trials is None else people
@@ -499,14 +517,14 @@ class Gallery:
                 self._check_layouts(result._people)
                 if self.false_accept_rate == before.false_accept_rate:
                     result.false_accept_rate = stored.false_accept_rate
-        result._scorer, result._trials = self._scorer, self._trials
+        result._scorer, result._trials, result._ranges = self._scorer, self._trials, self._ranges
         scorer = trials = None
         # Samples that the pipeline cannot fit yet are saved too. The next answer says why.
         with suppress(ValueError):
             scorer = result._current_scorer() if result._people.enrolled else None
             trials = result._current_trials() if result._can_hold_out() else None
-        rate = result.false_accept_rate
-        return storage.Contents(self._specification, rate, result._people, scorer, trials)
+        rate, ranges = result.false_accept_rate, scorer and result._ranges
+        return storage.Contents(self._specification, rate, result._people, scorer, trials, ranges)
 
     def _check_layouts(self, merged: People) -> None:
         ends = merged.entries[:1] + merged.entries[-1:]
@@ -517,8 +535,32 @@ class Gallery:
     def _take_in(self, X: Any, y: Any) -> tuple[list[tuple[Label, Packed]], People]:
         """The labelled features of samples, and the present people with the samples' columns."""
         people = self._people
+        X = list(X) if isinstance(X, Iterator) else X
+        timing = people.timing if people.entries else recordings.first_timing(X)
+        X = recordings.at_rate(X, timing.get("rate"))
         labelled, columns = self._intake.enrolment(X, y, people.shapes, people.columns)
-        return labelled, replace(people, columns=columns)
+        return labelled, replace(people, columns=columns, timing=timing)
+
+    def _scores_of(self, probes: list[Parts | None]) -> Floats:
+        scorer = self._current_scorer()
+        scores = np.full((len(probes), len(self._people.enrolled)), -np.inf)
+        if rows := [index for index, parts in enumerate(probes) if parts]:
+            scores[rows] = scorer.scores(as_input(filter(None, probes)))
+        return scores
+
+    def _scores_as_if_recorded_at(self, rate: float, probes: list[Parts | None]) -> Floats:
+        """Compare slow probes with samples that lack the same detail, under our own threshold."""
+        self._slower = {r: pair for r, pair in self._slower.items() if pair[0] is self._people}
+        if rate not in self._slower:
+            twin = copy(self)
+            twin._people = recordings.as_if_recorded_at(self._people, rate)
+            self._slower[rate] = self._people, twin
+        slower, own_threshold = self._slower[rate][1], self.threshold
+        slower.false_accept_rate, slower._reported = self.false_accept_rate, self._reported
+        shift = (
+            0.0 if own_threshold is None else own_threshold - (slower.threshold or own_threshold)
+        )
+        return slower._scores_of(probes) + shift
 
     def _can_hold_out(self) -> bool:
         n_enrolled, n_background = len(self._people.enrolled), len(self._people.background)
@@ -533,6 +575,7 @@ class Gallery:
             else:
                 everyone = people.enrolled, people.background
                 self._scorer = LeadScorer.learn(learner, people.labels, *everyone)
+            self._ranges = recordings.ranges_of(people) if self._intake.keeps_signals else None
             self._scored = people
         return self._scorer
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from skseqbio._errors import SkippedDataWarning
+from skseqbio._samples import is_same_rate
 from skseqbio.gallery.labels import Label, canonical
 from skseqbio.gallery.people import People
 
@@ -54,7 +55,12 @@ def apply_changes(before: Snapshot, ours: People, stored: People) -> People:
     columns = ours.columns | stored.columns
     if columns != stored.columns | ours.columns:
         raise ConflictError("samples of another layout")
-    merged = People(names, entries, columns, removed)
+    timing = ours.timing | stored.timing
+    if "rate" in timing and not is_same_rate(
+        ours.timing.get("rate", timing["rate"]), timing["rate"]
+    ):
+        raise ConflictError("samples of another sampling rate")
+    merged = People(names, entries, columns, removed, timing)
     _check_identities(before, ours, stored, merged)
     if lost := [str(ours.names[id_]) for id_ in enrolled & removed]:
         message = f"The new samples of {', '.join(lost)} were not saved: someone has removed them."

@@ -60,6 +60,8 @@ class People:
     columns: Columns = field(default_factory=dict)
     #: The ids of removed people, by which an older copy of the gallery cannot bring them back.
     removed: frozenset[str] = frozenset()
+    #: The samples' ``"rate"`` in frames per second, and their ``"window"`` in frames, if known.
+    timing: dict[str, Any] = field(default_factory=dict)
 
     @cached_property
     def ids_by_name(self) -> dict[Label, list[str]]:
@@ -145,7 +147,8 @@ class People:
             return self
         names = {person: name for person, name in self.names.items() if person not in gone}
         entries = [entry for entry in self.entries if entry.person not in gone]
-        return People(names, entries, self.columns if entries else {}, self.removed | gone)
+        columns, timing = (self.columns, self.timing) if entries else ({}, {})
+        return People(names, entries, columns, self.removed | gone, timing)
 
     def renamed(self, old: Label, new: Label) -> "People":
         """With a person under another name. If that is someone's already, the two become one."""

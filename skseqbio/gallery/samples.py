@@ -115,6 +115,8 @@ class Intake:
             )
         tags = get_tags(steps_of(self.learner)[0]).input_tags
         self._keeps_vectors = tags.two_d_array and not tags.three_d_array
+        #: Whether the samples are stored as they were recorded.
+        self.keeps_signals = not self._steps and not self._keeps_vectors
         self._allows_nan = tags.allow_nan
 
     def samples(self, X: Any, shapes: Shapes | None) -> list[Any]:

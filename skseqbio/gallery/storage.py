@@ -44,6 +44,7 @@ class Contents(NamedTuple):
     people: People
     scorer: Any = None
     trials: Any = None
+    ranges: Any = None
 
 
 class _NotADatabaseError(GalleryFileError):
@@ -137,6 +138,7 @@ def _read(
         [Entry(person, sample(digest, layout)) for person, digest, layout in rows["samples"]],
         json.loads(settings["columns"]),
         frozenset(person for (person,) in rows["removed"]),
+        json.loads(settings.get("timing", "{}")),
     )
     fit = ()
     if with_fit and json.loads(settings["fitted_with"]) == _releases():
@@ -150,11 +152,12 @@ def _read(
 def _write(database: sqlite3.Connection, contents: Contents, stored: Contents | None) -> None:
     people = contents.people
     arrays = {sample.digest: sample for _, sample in people.entries}
-    fit = [_as_data(part, arrays) for part in (contents.scorer, contents.trials)]
+    fit = [_as_data(part, arrays) for part in (contents.scorer, contents.trials, contents.ranges)]
     settings = {
         "pipeline": contents.specification,
         "false_accept_rate": contents.false_accept_rate,
         "columns": people.columns,
+        "timing": people.timing,
         "fitted_with": _releases(),
         "fit": {"tuple": fit},
     }

@@ -1,27 +1,8 @@
-import json
-
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
-from skseqbio.cli import main
 from skseqbio.datasets import make_faces, make_walkers
 from tests.files import save_image
-
-
-@pytest.fixture(scope="session")
-def run():
-    """Run a command and check its status. With ``--json``, give what it printed, parsed."""
-
-    def invoke(*arguments, status=0):
-        result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-        assert result.exit_code == status, result.output
-        if status in (1, 2):
-            assert result.stderr.startswith("Error: ")
-            assert result.stderr.count("\n") == 1
-        return json.loads(result.stdout) if "--json" in arguments else result
-
-    return invoke
 
 
 @pytest.fixture(scope="session")

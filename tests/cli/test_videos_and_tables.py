@@ -111,3 +111,14 @@ def test_help_imports_nothing_heavy():
         "main(['enroll', '--help'], standalone_mode=False); assert 'numpy' not in sys.modules"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 0
+
+
+def test_a_probe_without_a_header_may_have_no_column_more_than_the_gallery(run, tmp_path):
+    rng = np.random.default_rng(0)
+    for name, width in {"set/a/1.csv": 3, "set/b/1.csv": 3, "probe.csv": 4}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        np.savetxt(tmp_path / name, rng.normal(size=(30, width)), delimiter=",")
+    run("enroll", tmp_path / "g", tmp_path / "set")
+    probe = "identify", tmp_path / "g", tmp_path / "probe.csv"
+    assert "4 columns cannot be matched" in run(*probe, status=1).stderr
+    run(*probe, "--columns", "column 1,column 2,column 3")

@@ -63,3 +63,42 @@ def test_a_missing_value_is_nan_and_a_row_number_is_no_feature():
     with pytest.warns(SkippedDataWarning, match="index"):
         bunch = sequences_from_table(table, **ROLES)
     assert_array_equal(bunch.data[0][0], [np.nan, SAMPLES[0][0, 1]])
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_large_whole_numbers_stay_distinct(library):
+    large = {"id": 2**60 + COLUMNS["id"], "t": 1_700_000_000 * 10**9 + COLUMNS["t"]}
+    bunch = sequences_from_table(library.DataFrame(COLUMNS | large), **ROLES, time_unit="ns")
+    assert list(map(len, bunch.data)) == LENGTHS
+
+
+def test_a_column_named_time_orders_the_rows_before_an_unnamed_index():
+    table = pd.concat(dict(list(SHUFFLED.rename(columns={"t": "time"}).groupby("who"))))
+    table.index = pd.MultiIndex.from_arrays([table.who.to_numpy(), np.arange(len(table))])
+    bunch = sequences_from_table(table, sample="id", label="who")
+    assert_array_equal(bunch.data[0], SAMPLES[0])
+
+
+@pytest.mark.parametrize(
+    ("change", "time", "message"),
+    [
+        ({"t": TABLE.t.astype(str).astype("category")}, "t", "10 sorts before 9"),
+        ({"held": pd.to_timedelta(abs(TABLE.x), unit="s")}, None, "'held' holds"),
+        ({"time": -TABLE.t, "timestamp": TABLE.t}, None, "timestamp falling"),
+    ],
+)
+def test_what_could_order_the_rows_wrongly_is_refused(change, time, message):
+    with pytest.raises(ValueError, match=message):
+        sequences_from_table(TABLE.assign(**change), **ROLES | {"time": time})
+
+
+def test_a_signal_that_only_rises_is_kept():
+    pen = TABLE.assign(x=abs(TABLE.x).cumsum())
+    assert sequences_from_table(pen, **ROLES).columns == ["x", "y"]
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+@pytest.mark.parametrize("kind", ["timedelta64[ms]", "datetime64[ms]"])
+def test_dates_and_durations_give_the_rate(library, kind):
+    table = library.DataFrame(COLUMNS | {"t": (20 * COLUMNS["t"]).astype(kind)})
+    assert sequences_from_table(table, **ROLES).rate == 50

@@ -48,6 +48,7 @@ def stock_scores(estimator, X, y):
     ],
     ids=lambda estimator: " ".join(repr(estimator).split())[:60],
 )
+@pytest.mark.filterwarnings("ignore::skseqbio.datasets.OutOfRangeWarning")
 def test_equals_stock_folds(estimator):
     X, y = make_sequences(n_classes=4, n_each=3)
     X[0] = 8 * X[0]  # so that leaving it out changes the shared variance floor

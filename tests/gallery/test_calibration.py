@@ -35,6 +35,7 @@ def test_a_rate_that_cannot_be_shown_is_not_stated():
 
 @pytest.mark.filterwarnings("ignore:These seem to be one person")
 @pytest.mark.parametrize(("n_enrolled", "n_background"), [(8, 0), (150, 20), (1, 20)])
+@pytest.mark.filterwarnings("ignore::skseqbio.datasets.OutOfRangeWarning")
 def test_strangers_pass_at_most_at_about_the_rate(n_enrolled, n_background):
     strangers, accepted, own = people(range(1000, 1300), n_each=1)[0], [], []
     for first in range(0, 800, 160):
@@ -47,6 +48,7 @@ def test_strangers_pass_at_most_at_about_the_rate(n_enrolled, n_background):
 
 
 @pytest.mark.parametrize("scale", [10, 1e6])
+@pytest.mark.filterwarnings("ignore::skseqbio.datasets.OutOfRangeWarning")
 def test_noise_far_from_everyone_is_refused(scale):
     noise = scale * np.random.default_rng(0).normal(size=(20, 12, 8))
     assert gallery_of(range(20)).identify(noise) == [None] * 20

@@ -8,6 +8,8 @@ from skseqbio import FactorialHMMClassifier, HMMClassifier, ParallelHMMClassifie
 from skseqbio.hmm import exponential, rough
 from tests.generated import as_two_streams, make_sequences, with_gaps
 
+pytestmark = pytest.mark.filterwarnings("ignore::skseqbio.datasets.OutOfRangeWarning")
+
 X, y = make_sequences(n_classes=6, n_each=3, n_features=20)
 PROBES, _ = make_sequences(n_classes=6, n_features=20, noise=3, seed=1)
 
