@@ -74,7 +74,8 @@ def inspect(
         cells = [["none" if value is None else value for value in fact.values()] for fact in facts]
         say_table([header, *cells])
         say()
-    say(f"Drew {counted(len(shown), kind.sample)} in {output}.")
+    n_drawn = sum(len(fact["boxes"]) for fact in facts) if kind.name == "face" else len(shown)
+    say(f"Drew {counted(n_drawn, kind.sample)} in {output}.")
 
 
 def _check_output(output: Path) -> None:

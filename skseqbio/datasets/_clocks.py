@@ -55,45 +55,46 @@ def may_be_clock(name: str) -> bool:
 def find_clocks(
     names: Sequence[str], tables: Sequence[Floats], known: Collection[int], *, are_named: bool
 ) -> tuple[list[int], list[int]]:
-    """The places of the clocks and row numbers, and of columns that only rise but are kept.
+    """The places of the clocks and row numbers, and of columns that run one way but are kept.
 
-    ``known`` are clocks for another reason. Beside a clock, a column that only rises is a signal.
+    ``known`` are clocks for another reason. Beside a clock, any other column is a signal.
     """
     clocks = {*known, *(p for p, n in enumerate(names) if is_time(n) or n.startswith("Unnamed: "))}
-    rising, even = [], []
+    one_way, even, rising = [], [], []
     # A glance at one table rules out most columns.
     start = np.diff(max(tables, key=len)[:100], axis=0)
     n_turns = np.minimum((start > 0).sum(axis=0), (start < 0).sum(axis=0))
-    for place in set(np.flatnonzero(n_turns <= 2).tolist()) - clocks:
+    for place in sorted(set(np.flatnonzero(n_turns <= 2).tolist()) - clocks):
         steps = [np.diff(table[:, place]) for table in tables]
         rises, falls = np.array([[(own > 0).sum(), (own < 0).sum()] for own in steps]).T
-        forward = np.maximum(rises, falls).sum()
-        if not forward or np.minimum(rises, falls).sum() > _SETBACKS * forward:
+        n_forward, sizes = np.maximum(rises, falls).sum(), abs(np.concatenate(steps))
+        if not n_forward or np.minimum(rises, falls).sum() > _SETBACKS * n_forward:
             continue
-        sizes = abs(np.concatenate(steps))
-        is_rising = rises.sum() >= max(len(sizes) / 2, _FEWEST_STEPS)
         is_hinted = may_be_clock(names[place]) or _epoch_unit(tables[0][0, place])
-        is_sure = forward >= _FEWEST_STEPS or not falls.any()
-        if (is_hinted and is_sure) or (is_rising and (sizes == 1).all()):
+        ticks = n_forward >= max(len(sizes) / 2, _FEWEST_STEPS)
+        mostly_rises = rises.sum() > falls.sum()
+        is_row_number = ticks and mostly_rises and (sizes == 1).all()
+        if is_row_number or (is_hinted and (n_forward >= _FEWEST_STEPS or not falls.any())):
             clocks.add(place)
-        elif is_rising:
-            rising.append(place)
-            if np.median([_jitter(abs(own)) for own in steps]) < _EXACT:
-                even.append(place)
-    if any(not _counts_rows(table[:, place]) for place in clocks for table in tables[:1]):
+        elif ticks:
+            is_even = np.median([_jitter(abs(own)) for own in steps]) < _EXACT
+            one_way.append(place)
+            even += [place] if is_even and (mostly_rises or not are_named) else []
+            rising += [place] if mostly_rises and not are_named else []
+    if any(is_time(names[p]) or not _counts_rows(tables[0][:, p]) for p in clocks):
         return sorted(clocks), []
-    found = even or ([] if are_named else rising)
-    if len(clocks) + len(found) == len(names):
-        found = []  # A table holds some signal.
-    return sorted({*clocks, *found}), [] if found else sorted(rising)
+    found = even or rising
+    if not found or len(clocks) + len(found) == len(names):  # A table holds some signal.
+        return sorted(clocks), one_way
+    return sorted({*clocks, *found}), []
 
 
 def finest_clock(table: Floats, clocks: Sequence[int]) -> int:
-    """The clock that tells the most rows apart. A row number is taken only if there is no other."""
+    """The clock that tells the most rows apart. A counter is taken only if there is no other."""
 
     def merit(place: int) -> tuple[bool, Any]:
         steps = np.diff(table[:, place])
-        return bool(steps.any()) and not _counts_rows(table[:, place]), np.count_nonzero(steps)
+        return not _counts_rows(table[:, place]), np.count_nonzero(steps)
 
     return clocks[0] if len(clocks) == 1 else max(clocks, key=merit)
 
@@ -106,7 +107,8 @@ def runs_backward(clock: Floats) -> bool:
 
 def stated_unit(label: str) -> str | None:
     """The unit that a clock's name or its entry in a row of units gives."""
-    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", label).lower())
+    # "timeMs" is two words, but "mSecs" is one.
+    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", label).lower())
     return next((u for u, s in _SPELLINGS.items() if any(re.fullmatch(s, w) for w in words)), None)
 
 
@@ -148,7 +150,9 @@ def steady_rates(rates: Sequence[Rate | None]) -> list[Rate | None]:
 
 
 def _counts_rows(clock: Floats) -> bool:
-    return bool((abs(np.diff(clock[:1000])) == 1).all()) and not _epoch_unit(clock[0])
+    """Whether a clock mostly advances by one, as the number of a row or a packet does."""
+    steps = abs(np.diff(clock[:1000]))
+    return bool(2 * (steps == 1).sum() >= (steps > 0).sum()) and not _epoch_unit(clock[0])
 
 
 def _epoch_unit(value: float) -> str | None:

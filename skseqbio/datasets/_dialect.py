@@ -53,8 +53,10 @@ def find_dialect(text: str) -> Dialect:
     lines: list[str] = []
     for line in re.finditer(r".*\n|.+", text):
         lines.append(line[0])
-        if _is_row(split(line[0]), usual) and not _is_numbering(split(line[0]), len(lines), rows):
-            break
+        if _is_row(split(line[0]), usual):
+            is_first = not any(_could_be_header(split(own), usual) for own in lines[:-1])
+            if not (is_first and _is_numbering(split(line[0]), rows) and line.end() < len(text)):
+                break
     above = [split(line.lstrip("#% ")) for line in lines[:-1]]
     place = _header_place(above, usual, separator)
     header = None if place is None else [name.strip() for name in above[place]]
@@ -106,10 +108,10 @@ def is_comment(fields: list[str]) -> bool:
     return first.startswith("#") and not is_error
 
 
-def count_up_from_zero(fields: list[str]) -> bool:
-    """Whether the numbers among the fields are 0, 1, 2 and so on, as pandas names its columns."""
+def count_up(fields: list[str]) -> bool:
+    """Whether the numbers among the fields count up from 0 or 1, as programs name their columns."""
     numbers = [field.strip() for field in fields if _NUMBER.fullmatch(field)]
-    return numbers == [str(number) for number in range(len(numbers))]
+    return any(numbers == [str(n + first) for n in range(len(numbers))] for first in (0, 1))
 
 
 def _lines_with_digits_backward(text: str) -> Iterator[str]:
@@ -135,10 +137,10 @@ def _is_row(fields: list[str], usual: list[str]) -> bool:
     return is_whole and n_numbers > 0 and not is_comment(fields)
 
 
-def _is_numbering(fields: list[str], line_number: int, rows: list[list[str]]) -> bool:
-    """Whether a first line numbers the columns. A lone 0 does so only above decimals."""
-    are_decimals = all(re.search("[.,]", row[-1]) for row in rows if row != fields)
-    return line_number == 1 and count_up_from_zero(fields) and (len(fields) > 1 or are_decimals)
+def _is_numbering(fields: list[str], rows: list[list[str]]) -> bool:
+    """Whether a line numbers the columns: as pandas does, or in any way above decimals."""
+    are_decimals = all(re.search("[.,]", row[count_filled(row) - 1]) for row in rows)
+    return count_up(fields) and (are_decimals or fields[:2] in (["0", "1"], ["", "0"]))
 
 
 def _are_units(fields: list[str]) -> bool:
@@ -146,24 +148,29 @@ def _are_units(fields: list[str]) -> bool:
     return 2 * sum(1 for field in given if _UNIT.fullmatch(field)) > len(given)
 
 
+def _count_names(fields: list[str]) -> int:
+    return len({field.strip() for field in fields if not _NUMBER.fullmatch(field)} - MISSING)
+
+
+def _could_be_header(fields: list[str], usual: list[str]) -> bool:
+    is_title = count_filled(fields) == 1 < count_filled(usual)
+    has_values = any(_NUMBER.fullmatch(f) and not f.strip().isdigit() for f in fields)
+    is_as_wide = count_filled(usual) <= len(fields) and 0 < count_filled(fields) <= len(usual)
+    return is_as_wide and not is_title and not has_values
+
+
 def _header_place(above: list[list[str]], usual: list[str], separator: str | None) -> int | None:
     """Of the lines that could name every column, the last of those with the most distinct names."""
-
-    def n_names(fields: list[str]) -> int:
-        return len({f.strip() for f in fields if not _NUMBER.fullmatch(f)} - MISSING)
-
-    def fits(fields: list[str]) -> bool:
-        is_title = count_filled(fields) == 1 < count_filled(usual)
-        has_values = any(_NUMBER.fullmatch(f) and not f.strip().isdigit() for f in fields)
-        is_as_wide = count_filled(usual) <= len(fields) and count_filled(fields) <= len(usual)
-        return is_as_wide and n_names(fields) > 0 and not is_title and not has_values
-
-    ranked = [(not _are_units(f), n_names(f), place) for place, f in enumerate(above) if fits(f)]
+    ranked = [
+        (not _are_units(fields), _count_names(fields), place)
+        for place, fields in enumerate(above)
+        if _count_names(fields) and _could_be_header(fields, usual)
+    ]
     if ranked:
         return max(ranked)[-1]
     names = next((fields for fields in reversed(above) if count_filled(fields)), [])
     is_prose = separator is None or any(name.startswith(" ") for name in names)
-    if n_names(names) > 1 and not count_numbers(names) and not is_prose:
+    if _count_names(names) > 1 and not count_numbers(names) and not is_prose:
         raise ValueError(
             f"its header has {len(names)} names for {len(usual)} values per row; name each column, "
             "and if numbers have decimal commas, separate them by semicolons"

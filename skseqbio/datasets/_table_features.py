@@ -45,7 +45,7 @@ class _Clocks(NamedTuple):
     """The places of some columns, in the tables that have one header."""
 
     clocks: list[int]
-    rising: list[int]  #: Those that are kept, though they only rise.
+    one_way: list[int]  #: Those that are kept, though they run one way.
 
 
 def as_sequences(loaded: Bunch, options: TableOptions, skip_unreadable: bool) -> Bunch:
@@ -65,7 +65,7 @@ def as_sequences(loaded: Bunch, options: TableOptions, skip_unreadable: bool) ->
         clocks = found[tuple(table.names)].clocks
         try:
             places = _feature_places(table, clocks, columns, options, by_header[usual][0])
-            results[index] = _frames_and_rate(table, clocks, places, options.time_unit)
+            results[index] = _frames_and_rate(table, clocks, places, options)
         except UnreadableFileError as error:
             if not skip_unreadable:
                 raise
@@ -80,13 +80,13 @@ def as_sequences(loaded: Bunch, options: TableOptions, skip_unreadable: bool) ->
     loaded.data, rates = map(list, zip(*results.values(), strict=True))
     loaded.columns, remark = columns, ""
     if options.columns is None:
-        left_out, rising = ([usual[place] for place in own] for own in found[usual])
+        left_out, one_way = ([usual[place] for place in own] for own in found[usual])
         remark = unit_remark(rates) if left_out else ""
-        loaded.skipped |= report_clocks(left_out, rising, remark)
+        loaded.skipped |= report_clocks(left_out, one_way, remark)
     return at_one_rate(loaded, rates, options.rate, keep_rates=options.keeps_rates, said=remark)
 
 
-def report_clocks(clocks: list[str], rising: list[str], remark: str = "") -> dict[str, str]:
+def report_clocks(clocks: list[str], one_way: list[str], remark: str = "") -> dict[str, str]:
     """Warn of the columns that are left out, and of those that may be clocks but are kept."""
     if clocks:
         message = (
@@ -94,10 +94,10 @@ def report_clocks(clocks: list[str], rising: list[str], remark: str = "") -> dic
             "keep a column, name the columns to read."
         )
         warnings.warn(f"{message} {remark}".strip(), SkippedDataWarning, stacklevel=4)
-    if rising:
+    if one_way:
         message = (
-            f"Kept {some(rising, 5)}, which only rises. A clock would identify the recording, so "
-            "if it is one, rename it to 'time'. If not, name the columns to read."
+            f"Kept {some(one_way, 5)}, which runs one way only. A clock would identify the "
+            "recording, so if it is one, rename it to 'time'. If not, name the columns to read."
         )
         warnings.warn(message, stacklevel=4)
     return dict.fromkeys(clocks, "a column that is a clock or a row number")
@@ -118,12 +118,12 @@ def _with_borrowed_names(tables: list[Table], columns: Sequence[str] | None) -> 
 
 def _find_clocks(tables: list[Table], columns: Sequence[str] | None) -> _Clocks:
     names, dates = tables[0].names, {place for table in tables for place in table.dates}
-    clocks, rising = _clocks.find_clocks(
+    clocks, one_way = _clocks.find_clocks(
         names, [table.values for table in tables], dates, are_named=names != numbered(len(names))
     )
     # A column that is asked for is a signal, unless its name says otherwise.
     signals = {p for p in clocks if names[p] in (columns or ()) and not _clocks.is_time(names[p])}
-    return _Clocks([place for place in clocks if place not in signals - dates], rising)
+    return _Clocks([place for place in clocks if place not in signals - dates], one_way)
 
 
 def _feature_places(
@@ -179,14 +179,14 @@ def _has_a_series_per_row(table: Table) -> bool:
 
 
 def _frames_and_rate(
-    table: Table, clocks: list[int], places: list[int], time_unit: str | None
+    table: Table, clocks: list[int], places: list[int], options: TableOptions
 ) -> tuple[Floats, _clocks.Rate | None]:
     """The features in order of time, and what the clock shows."""
     # A word in a clock's column marks a row that is no frame, such as a total.
     if wordy := table.texts.keys() & {*places, *clocks}:
         row, text = table.texts[place := min(wordy)]
         is_all_text = np.isnan(table.values[:, place]).all() and place not in clocks
-        advice = "name the columns to read, or " if is_all_text else ""
+        advice = "name the columns to read, or " if is_all_text and options.columns is None else ""
         raise UnreadableFileError(
             table.file,
             f"its column {table.names[place]} holds {text[:40]!r} in {table.locate(row)}, which is "
@@ -203,5 +203,5 @@ def _frames_and_rate(
             reason = f"its column {name} runs backward in {table.locate(row)}; sort the rows"
             raise UnreadableFileError(table.file, reason)
     stated = _clocks.stated_unit(" ".join([name, *table.units[place : place + 1]]))
-    unit = "s" if place in table.dates else stated or time_unit
+    unit = "s" if place in table.dates else stated or options.time_unit
     return frames[::direction], _clocks.rate_of(clock[::direction], unit)

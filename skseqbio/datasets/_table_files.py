@@ -23,7 +23,7 @@ TableReader = Callable[[Path], Any]
 _DATE = re.compile(
     r"(\d{1,4}[-/. ](\d\d?|[A-Za-z]{3,9})|[A-Za-z]{3,9} \d\d?,?)[-/. ]\d{1,4}([ T,].*)?"
 )
-_TIME_OF_DAY = re.compile(r"\d+:\d\d.*")
+_TIME_OF_DAY = re.compile(r"(\d+ days? )?\d+:\d\d.*")
 _DAY = 86_400
 #: Without a header, a first row this many times larger than all others is a start time or the like.
 _ODD_FIRST_ROW = 1000

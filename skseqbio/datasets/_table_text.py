@@ -4,6 +4,7 @@ Each line that holds data becomes a row, or is reported, or the text is refused.
 """
 
 import csv
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from io import BytesIO
@@ -17,7 +18,7 @@ from skseqbio.datasets._dialect import (
     Dialect,
     count_filled,
     count_numbers,
-    count_up_from_zero,
+    count_up,
     find_dialect,
     is_comment,
     split_fields,
@@ -56,8 +57,9 @@ def parse_text(text: str) -> ParsedText:
         frame = _read(body, _PLAIN_SEPARATOR, dialect.decimal, csv.QUOTE_NONE)
         line_numbers, others = list(rows), others | comments
     left_out = {n: line for n, line in others.items() if _holds_data(line, dialect, frame)}
-    # Without a header to show where the table begins, those may be its first rows.
-    if not dialect.header and len(above := [n for n in left_out if n < first]) > 1:
+    # Several lines of numbers alone are the table's first rows, or another table.
+    above = [n for n, line in left_out.items() if n < first and not re.search(r"[^\W\deE]", line)]
+    if len(above) > 1:
         raise ValueError(
             f"lines {above[0]} to {above[-1]} hold numbers, but are unlike the rows from line "
             f"{first} on; {READER_ADVICE}"
@@ -109,7 +111,8 @@ def _checked_rows(
         if len(fields) < width and filled[number]:
             other = f"line {widest} has" if filled[widest] == width else "the header has"
             raise ValueError(
-                f"line {number} has {len(fields)} values, but {other} {width}; {READER_ADVICE}"
+                f"line {number} has {len(fields)} value{'s' * (len(fields) > 1)}, but {other} "
+                f"{width}; {READER_ADVICE}"
             )
     return {n: row[:width] if filled[n] else ["NA"] * width for n, row in rows.items()}, comments
 
@@ -121,11 +124,10 @@ def _holds_data(line: str, dialect: Dialect, frame: Any) -> bool:
     if not n_numbers or (2 * n_numbers < width and n_numbers < count_filled(fields)):
         return False
     is_count = width > 1 and count_filled(fields) == 1 and fields[0].strip() == str(len(frame))
-    # Above whole numbers, 0,1,2 could also be the first frame.
-    is_unlike_rows = n_numbers < len(fields) or any(
-        map(_is_fractional, frame.iloc[:50].values.flat)
-    )
-    return not is_count and not (count_up_from_zero(fields) and is_unlike_rows)
+    # Above whole numbers 0,1,2 could also be the first frame, and so could 0,1 above anything.
+    has_decimals = any(map(_is_fractional, frame.iloc[:50].to_numpy().flat))
+    is_header = count_up(fields) and (n_numbers < len(fields) or (n_numbers > 2 and has_decimals))
+    return not is_count and not is_header
 
 
 def _is_fractional(value: Any) -> bool:

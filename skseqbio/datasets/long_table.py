@@ -94,7 +94,7 @@ def sequences_from_table(
     # Beside the clock that orders the rows, a column that only rises is a signal.
     beside = np.zeros((len(values), 0)) if times is None else times[:, None]
     inspected = [np.hstack([values[part], beside[part]]) for part in parts[:_SAMPLES_INSPECTED]]
-    clocks, rising = _clocks.find_clocks(
+    clocks, one_way = _clocks.find_clocks(
         features + ["time"] * beside.shape[1], inspected, (), are_named=True
     )
     clocks = [place for place in clocks if place < len(features)]
@@ -106,7 +106,7 @@ def sequences_from_table(
         place = _clocks.finest_clock(inspected[0], clocks)
         time, times = features[place], values[:, place]
     skipped = report_clocks(
-        [features[p] for p in clocks], [] if time else [features[p] for p in rising]
+        [features[p] for p in clocks], [] if time else [features[p] for p in one_way]
     )
     columns = [name for name in features if name not in skipped]
     values = np.delete(values, clocks, axis=1) if clocks else values

@@ -43,6 +43,10 @@ CLOCKS = {
     "whole seconds": lambda s: {"time": np.floor(1.7e9 + s + 0.3)},
     "jitter": lambda s: {"time": jittered(s)},
     "a pause": lambda s: {"time": s + 3 * (s > 2)},
+    "beside a counter that wraps": lambda s: {
+        "counter": np.arange(len(s)) % 128,
+        "time_mSecs": 1e3 * s,
+    },
     "beside a row number": lambda s: {"sample": np.arange(len(s)), "time": s},
 }
 

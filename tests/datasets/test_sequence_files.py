@@ -58,6 +58,8 @@ SAME = {
     "empty rows and columns at the end": CLEAN.replace("\n", ",,\n") + ",,,,\n,,,,\n",
     "comments": "# Made on 1 May\n" + CLEAN.replace("\n", "\n# checked\n"),
     "a unit in a name": CLEAN.replace("x", "x (m/s^2)"),
+    "numbers from one for names": "1,2,3\n" + BARE,
+    "a title above numbers for names": "Export\n0,1,2\n" + BARE,
     "old Mac line ends": CLEAN.replace("\n", "\r"),
 }
 
@@ -86,6 +88,10 @@ CLOCKS = {
         index=False
     ),
     "names of months": TABLE.assign(q=DATES.strftime("%d %b %Y %H:%M:%S")).to_csv(index=False),
+    "durations": TABLE.assign(q=DATES - DATES[0])[::-1].to_csv(index=False),
+    "no header, newest first": TABLE.assign(q=np.arange(12) / 50)[::-1].to_csv(
+        index=False, header=False
+    ),
     "even, by an unknown name": TABLE.assign(Zeit=np.arange(12) / 50).to_csv(index=False),
     "newest first": TABLE.assign(time=range(12))[::-1].to_csv(index=False),
 }
@@ -120,6 +126,7 @@ def test_a_feature_named_as_a_counter_stays_and_gaps_are_missing(tmp_path):
         ("x,y,z\n1,5,2,5,3,5\n", "3 names for 6 values"),
         (CLEAN + "1.5,2", "line 14 has 2 values"),
         (CLEAN.replace("\n", "\n1,2,3,4\n", 1), "4"),
+        ("a,b\n1,2\n3,4\n\n" + CLEAN, "lines 2 to 3 hold numbers"),
         (BARE.replace("\n", ";\n"), r"line 1\b.*reader="),
         ("1.6e9,1.6e9,1.6e9\n32.0,32.0,32.0\n" + BARE, "line 1 .*start time.*reader="),
         (CLEAN.replace(str(VALUES[0, 1]), "oops"), "y holds 'oops'"),
