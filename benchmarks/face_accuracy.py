@@ -3,7 +3,6 @@
 python -m benchmarks.face_accuracy [protocols] [ablations] [probes] [where] [schemes]
 """
 
-import argparse
 import os
 import warnings
 from itertools import chain
@@ -22,7 +21,7 @@ from benchmarks.face_protocols import (
     random_splits,
     spoilt,
 )
-from benchmarks.tables import markdown
+from benchmarks.tables import markdown, print_chosen_tables
 from skseqbio import (
     FaceNormalizer,
     FactorialHMMClassifier,
@@ -149,16 +148,6 @@ def by_split(title, pipelines):
     return markdown([title, "Paper preset"], rows)
 
 
-TABLES = {table.__name__: table for table in (protocols, ablations, probes, where, schemes)}
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("tables", nargs="*", default=list(TABLES), help=f"of {list(TABLES)}")
-    warnings.filterwarnings("ignore", "No face is in")
-    for name in parser.parse_args().tables:
-        print(TABLES[name](), end="\n\n", flush=True)
-
-
 if __name__ == "__main__":
-    main()
+    warnings.filterwarnings("ignore", "No face is in")
+    print_chosen_tables(__doc__, [protocols, ablations, probes, where, schemes])

@@ -3,7 +3,6 @@
 python -m benchmarks.face_finding [crops] [groups] [videos] [speed]
 """
 
-import argparse
 import os
 import tempfile
 import time
@@ -15,7 +14,7 @@ import numpy as np
 
 from benchmarks.face_protocols import orl, protocol
 from benchmarks.face_scenes import SCENES, filmed, group_photo, save_video
-from benchmarks.tables import markdown
+from benchmarks.tables import markdown, print_chosen_tables
 from skseqbio import FaceFinder, Gallery, make_face_pipeline
 from skseqbio.datasets import extract_faces
 
@@ -129,16 +128,6 @@ def speed():
     )
 
 
-TABLES = {table.__name__: table for table in (crops, groups, videos, speed)}
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("tables", nargs="*", default=list(TABLES), help=f"of {list(TABLES)}")
-    warnings.filterwarnings("ignore", "These seem to be one person|No face is in")
-    for name in parser.parse_args().tables:
-        print(TABLES[name](), end="\n\n", flush=True)
-
-
 if __name__ == "__main__":
-    main()
+    warnings.filterwarnings("ignore", "These seem to be one person|No face is in")
+    print_chosen_tables(__doc__, [crops, groups, videos, speed])

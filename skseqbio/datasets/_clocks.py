@@ -53,13 +53,19 @@ def may_be_clock(name: str) -> bool:
 
 
 def find_clocks(
-    names: Sequence[str], tables: Sequence[Floats], known: Collection[int], *, are_named: bool
+    names: Sequence[str],
+    tables: Sequence[Floats],
+    dates: Collection[int] = (),
+    *,
+    are_named: bool = True,
+    has_clock: bool = False,
 ) -> tuple[list[int], list[int]]:
     """The places of the clocks and row numbers, and of columns that run one way but are kept.
 
-    ``known`` are clocks for another reason. Beside a clock, any other column is a signal.
+    ``dates`` are the places of columns of dates, and ``has_clock`` says that there is a clock apart
+    from these columns. Beside a clock, a column that merely rises is a signal.
     """
-    clocks = {*known, *(p for p, n in enumerate(names) if is_time(n) or n.startswith("Unnamed: "))}
+    clocks = {*dates, *(p for p, n in enumerate(names) if is_time(n) or n.startswith("Unnamed: "))}
     one_way, even, rising = [], [], []
     # A glance at one table rules out most columns.
     start = np.diff(max(tables, key=len)[:100], axis=0)
@@ -81,7 +87,7 @@ def find_clocks(
             one_way.append(place)
             even += [place] if is_even and (mostly_rises or not are_named) else []
             rising += [place] if mostly_rises and not are_named else []
-    if any(is_time(names[p]) or not _counts_rows(tables[0][:, p]) for p in clocks):
+    if has_clock or any(is_time(names[p]) or not _counts_rows(tables[0][:, p]) for p in clocks):
         return sorted(clocks), []
     found = even or rising
     if not found or len(clocks) + len(found) == len(names):  # A table holds some signal.

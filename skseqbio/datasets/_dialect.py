@@ -38,16 +38,13 @@ class Dialect(NamedTuple):
 def find_dialect(text: str) -> Dialect:
     """Judge from the last rows, since titles stand above. A ValueError says what is ambiguous."""
     last_lines = list(islice(_lines_with_digits_backward(text), _LINES_INSPECTED))
-    separator = max(
-        (mark for mark in _SEPARATORS if mark is None or mark in "".join(last_lines)),
-        key=lambda mark: sum(_merit(split_fields(line, mark), mark) for line in last_lines),
-    )
+    separator = _separator(last_lines)
     split = partial(split_fields, separator=separator)
     rows = [row for row in map(split, last_lines) if count_numbers(row)]
     if not rows:
-        ending = text.rstrip().rpartition("\n")[2][:60]
+        last = text.rstrip().rpartition("\n")[2][:60]
         raise ValueError(
-            f"it holds no table of numbers, and ends with {ending!r}" if ending else "it is empty"
+            f"it holds no table of numbers, and ends with {last!r}" if last else "it is empty"
         )
     usual = max(rows, key=count_numbers)
     lines: list[str] = []
@@ -88,7 +85,7 @@ def split_fields(line: str, separator: str | None) -> list[str]:
 
 def count_numbers(fields: list[str]) -> int:
     """How many of the fields are numbers."""
-    return sum(1 for field in fields if _NUMBER.fullmatch(field))
+    return sum(map(bool, map(_NUMBER.fullmatch, fields)))
 
 
 def count_filled(fields: list[str]) -> int:
@@ -123,10 +120,18 @@ def _lines_with_digits_backward(text: str) -> Iterator[str]:
             yield line
 
 
-def _merit(fields: list[str], separator: str | None) -> int:
-    """How well a separator suits a line. Spaces also stand within dates, beside another one."""
-    is_cut_wrongly = any(re.search("[,;|]", f) and not _NUMBER.fullmatch(f) for f in fields)
-    return 0 if separator is None and is_cut_wrongly else count_numbers(fields)
+def _separator(lines: list[str]) -> str | None:
+    """Of the marks that the lines hold, the one that cuts them into the most numbers."""
+
+    def merit(mark: str | None) -> int:
+        fields = [field for line in lines for field in split_fields(line, mark)]
+        # Spaces also stand within dates, beside another separator.
+        if mark is None and any(re.search("[,;|]", f) and not _NUMBER.fullmatch(f) for f in fields):
+            return 0
+        return count_numbers(fields)
+
+    marks = [mark for mark in _SEPARATORS if (mark or " ") in "".join(lines)] or [None]
+    return marks[0] if len(marks) == 1 else max(marks, key=merit)
 
 
 def _is_row(fields: list[str], usual: list[str]) -> bool:

@@ -82,22 +82,22 @@ def as_sequences(loaded: Bunch, options: TableOptions, skip_unreadable: bool) ->
     if options.columns is None:
         left_out, one_way = ([usual[place] for place in own] for own in found[usual])
         remark = unit_remark(rates) if left_out else ""
-        loaded.skipped |= report_clocks(left_out, one_way, remark)
+        advice = f"To keep a column, name the columns to read. {remark}"
+        loaded.skipped |= report_clocks(left_out, one_way, advice)
     return at_one_rate(loaded, rates, options.rate, keep_rates=options.keeps_rates, said=remark)
 
 
-def report_clocks(clocks: list[str], one_way: list[str], remark: str = "") -> dict[str, str]:
+def report_clocks(clocks: list[str], one_way: list[str], advice: str = "") -> dict[str, str]:
     """Warn of the columns that are left out, and of those that may be clocks but are kept."""
     if clocks:
         message = (
-            f"Left out {some(clocks, 5)}: a clock or a row number would identify the recording. To "
-            "keep a column, name the columns to read."
+            f"Left out {some(clocks, 5)}: a clock or a row number would identify the recording."
         )
-        warnings.warn(f"{message} {remark}".strip(), SkippedDataWarning, stacklevel=4)
+        warnings.warn(f"{message} {advice}".strip(), SkippedDataWarning, stacklevel=4)
     if one_way:
         message = (
             f"Kept {some(one_way, 5)}, which runs one way only. A clock would identify the "
-            "recording, so if it is one, rename it to 'time'. If not, name the columns to read."
+            "recording, so if it is one, rename it to 'time'."
         )
         warnings.warn(message, stacklevel=4)
     return dict.fromkeys(clocks, "a column that is a clock or a row number")

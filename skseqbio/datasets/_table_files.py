@@ -129,9 +129,8 @@ def _as_table(file: Path, frame: Any, header: list[str] | None, decimal: str) ->
     if len(set(names)) < len(names):
         raise ValueError(f"two of its columns have one name: {', '.join(names)}; {READER_ADVICE}")
     dates, texts = set(), {}
-    kinds = [dtype.kind for dtype in frame.dtypes]
-    if set(kinds) <= set("biuf"):
-        values = frame.to_numpy(np.float64, na_value=np.nan)
+    if all(dtype.kind in "biuf" for dtype in frame.dtypes.to_numpy()):
+        values = frame.to_numpy(np.float64)
     else:
         values = np.empty(frame.shape, order="F")
         for place, (_, column) in enumerate(frame.items()):
@@ -140,7 +139,14 @@ def _as_table(file: Path, frame: Any, header: list[str] | None, decimal: str) ->
             for row in np.flatnonzero(np.isnan(values[:, place]) & column.notna().to_numpy())[:1]:
                 texts[place] = int(row), str(column.iloc[row])
     return Table(
-        file, values, names or numbered(len(kinds)), bool(names), None, [], frozenset(dates), texts
+        file,
+        values,
+        names or numbered(frame.shape[1]),
+        bool(names),
+        None,
+        [],
+        frozenset(dates),
+        texts,
     )
 
 

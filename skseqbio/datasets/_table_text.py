@@ -76,7 +76,8 @@ def _read(body: str, separator: str, decimal: str, quoting: Any) -> Any:
         decimal=decimal,
         quoting=quoting,
         header=None,
-        na_values=_MISSING_MARKS,
+        # pandas prepares each mark anew for each file, which is slow beside a small one.
+        na_values=_MISSING_MARKS if any(letter in body for letter in "nN#") else [""],
         keep_default_na=False,
         skipinitialspace=True,
         skip_blank_lines=False,

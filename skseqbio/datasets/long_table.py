@@ -90,31 +90,22 @@ def sequences_from_table(
 
     values = frame.select(nw.col(features).cast(nw.Float64)).to_numpy()
     parts = list(map(slice, starts.tolist(), [*starts[1:].tolist(), len(values)]))
-    times = None if time is None else _as_numbers(frame[time])
-    # Beside the clock that orders the rows, a column that only rises is a signal.
-    beside = np.zeros((len(values), 0)) if times is None else times[:, None]
-    inspected = [np.hstack([values[part], beside[part]]) for part in parts[:_SAMPLES_INSPECTED]]
-    clocks, one_way = _clocks.find_clocks(
-        features + ["time"] * beside.shape[1], inspected, (), are_named=True
-    )
-    clocks = [place for place in clocks if place < len(features)]
+    inspected = [values[part] for part in parts[:_SAMPLES_INSPECTED]]
+    clocks, one_way = _clocks.find_clocks(features, inspected, has_clock=time is not None)
     clocks = clocks if len(clocks) < len(features) else []
-    for place in [place for place in clocks if _clocks.is_time(features[place]) and time]:
-        falls = np.r_[False, np.diff(values[:, place]) < 0]
-        refuse(falls, features[place], f"{features[place]} falling where {time} rises. Drop one")
-    if times is None and clocks:
-        place = _clocks.finest_clock(inspected[0], clocks)
-        time, times = features[place], values[:, place]
-    skipped = report_clocks(
-        [features[p] for p in clocks], [] if time else [features[p] for p in one_way]
-    )
+    if time is None and clocks:
+        time = features[_clocks.finest_clock(inspected[0], clocks)]
+    elif time is not None:
+        for place in [place for place in clocks if _clocks.is_time(features[place])]:
+            flaw = f"{features[place]} falling where {time} rises. Drop one of the two"
+            refuse(np.r_[False, np.diff(values[:, place]) < 0], features[place], flaw)
+    skipped = report_clocks([features[p] for p in clocks], [features[p] for p in one_way])
     columns = [name for name in features if name not in skipped]
     values = np.delete(values, clocks, axis=1) if clocks else values
     data, rates = [values[part] for part in parts], [None] * len(parts)
-    if time is not None and times is not None:
-        is_temporal = frame.schema[time].is_temporal()
-        unit = "s" if is_temporal else _clocks.stated_unit(time) or time_unit
-        data, rates = _in_order_with_rates(data, times, parts, is_new, unit)
+    if time is not None:
+        unit = "s" if frame.schema[time].is_temporal() else _clocks.stated_unit(time) or time_unit
+        data, rates = _in_order_with_rates(data, _as_numbers(frame[time]), parts, is_new, unit)
     target = None if label is None else np.array(firsts[label].to_list())
     loaded = Bunch(
         data=data, target=target, names=names, groups=names, columns=columns, skipped=skipped
@@ -136,7 +127,7 @@ def _in_order_with_rates(
 
 def _as_frame(table: Any, keys: list[Any], label: Any, time: Any) -> tuple[Any, str | None]:
     """The table with its index as columns and all names as text, and its column of time."""
-    last_level = None
+    last_level, wanted = None, []
     if hasattr(table, "reset_index"):
         levels = [n if name is None else name for n, name in enumerate(table.index.names)]
         is_clock = table.index.dtype.kind == "M" or _clocks.is_time(str(levels[-1]))
@@ -160,7 +151,7 @@ def _as_frame(table: Any, keys: list[Any], label: Any, time: Any) -> tuple[Any, 
             )
         ]
         time = clocks[0] if clocks else last_level
-        if last_level is not None and str(last_level) not in [str(time), *clocks]:
+        if last_level in wanted and str(last_level) not in [str(time), *clocks]:
             frame = frame.drop(str(last_level))
     return frame, None if time is None else str(time)
 
@@ -171,16 +162,13 @@ def _is_ordered(kind: Any) -> bool:
 
 def _as_numbers(times: Any) -> Floats:
     """A column of numbers as it is, and one of dates or durations in seconds."""
-    values = (
-        times.dt.timestamp("us").to_numpy() / 1e6
-        if times.dtype == nw.Datetime
-        else times.to_numpy()
-    )
+    if times.dtype == nw.Datetime:
+        return times.dt.timestamp("us").to_numpy() / 1e6
+    values = times.to_numpy()
     if values.dtype.kind in "mM":
         return (values - values.min()) / np.timedelta64(1, "s")
-    return (
-        values.astype(np.float64) if values.dtype != object else np.arange(len(values), dtype=float)
-    )
+    # Other objects, such as times of day, give only the order.
+    return np.arange(len(values), dtype=float) if values.dtype == object else values.astype(float)
 
 
 def _check_columns(frame: Any, roles: list[str]) -> list[str]:

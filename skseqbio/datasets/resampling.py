@@ -86,9 +86,8 @@ def at_one_rate(
             f"Resampled {some(str(loaded.names[index]) for index in changed)} from "
             f"{_listed([hertz[index] for index in changed])} Hz to {target:.3g} Hz."
         )
-    if target and (
-        unknown := [str(n) for n, own in zip(loaded.names, hertz, strict=True) if not own]
-    ):
+    unknown = [str(loaded.names[index]) for index, own in enumerate(hertz) if target and not own]
+    if unknown:
         notes.append(
             f"No steady clock shows the rate of {some(unknown)}, which may not be {target:.3g} Hz. "
             "A clock that counts in ones needs its time unit stated."
