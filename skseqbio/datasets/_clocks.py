@@ -32,6 +32,8 @@ _EPOCH = (9e8, 4.2e9)  # The seconds from 1970 to about 1998 and 2103.
 #: A sampling clock's steps lie this close to their median, as a share of it. Those of typing are
 #: about a third away. The second is how close they lie to show that an unnamed column is a clock.
 _JITTER, _EXACT = 0.2, 0.02
+#: Rows that arrive in bursts look steady, but their even steps fill less than this share of time.
+_LEAST_STEADY_SHARE = 0.2
 
 
 class Rate(NamedTuple):
@@ -139,8 +141,8 @@ def rate_of(clock: Floats, unit: str | None) -> Rate | None:
         # Sensors mostly run at 1 to 1,000 Hz, and only one unit gives a rate in that range.
         unit = next((u for u in ("s", "ms", "us") if interval * SECONDS_PER_UNIT[u] < 1), "ns")
         assumed = unit
-    # Rows that arrive in bursts look steady, but most of the time lies between the bursts.
-    is_in_bursts = steady.sum() < _JITTER * steps.sum() and len(steady) < 0.99 * len(steps)
+    has_many_pauses = len(steady) < (1 - _SETBACKS) * len(steps)
+    is_in_bursts = has_many_pauses and steady.sum() < _LEAST_STEADY_SHARE * steps.sum()
     jitter = np.inf if is_in_bursts else _jitter(steps)
     if len(steps) < 2 * _FEWEST_STEPS and jitter > _EXACT:
         jitter = np.inf

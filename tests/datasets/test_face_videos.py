@@ -27,9 +27,10 @@ def names_of():
         ([[ANN[0], None], [], [], [None, ANN[0]]], ["person05"]),
         ([[BOB[0], ANN[0]], [None, ANN[0]]], ["person05", "person03"]),
         ([[ANN[0]], [BOB[0]], [BOB[1]]], ["person03", "person05"]),
+        ([[ANN[0], ANN[0]]], ["person05", "person05"]),
         ([[]], []),
     ],
-    ids=["one", "one who returns", "side by side", "a cut to another", "nobody"],
+    ids=["one", "one who returns", "side by side", "a cut to another", "twins", "nobody"],
 )
 def test_each_person_comes_once_and_the_most_seen_first(shots, names, names_of, tmp_path):
     people = extract_faces(save_video(tmp_path / "a.mp4", filmed(shots)))

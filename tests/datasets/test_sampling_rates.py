@@ -102,8 +102,12 @@ def test_keystrokes_are_left_as_they_are(real_folder):
     assert_array_equal(loaded.data, X)
 
 
-def test_events_are_not_resampled_even_on_request(tmp_path):
-    gaps = np.random.default_rng(0).lognormal(-2, 0.5, 200)
+@pytest.mark.parametrize(
+    "gaps",
+    [np.random.default_rng(0).lognormal(-2, 0.5, 200), np.resize([1e-4, 1e-4, 1e-4, 0.08], 200)],
+    ids=["events", "bursts"],
+)
+def test_uneven_rows_are_not_resampled_even_on_request(gaps, tmp_path):
     save(tmp_path, "p/1.csv", 50, lambda s: {"time": gaps.cumsum()})
     with pytest.warns(SamplingRateWarning, match="No steady clock"):
         loaded = load_sequences(tmp_path, rate=20)

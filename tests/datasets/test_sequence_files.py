@@ -209,7 +209,7 @@ def test_a_line_of_numbers_that_is_no_frame_is_reported(content, line, tmp_path)
 
 
 def test_stray_quotation_marks_join_no_rows(tmp_path):
-    rows = [f"{x},{y},{'ok' if n % 5 else chr(34) + 'so'}" for n, (x, y, _) in enumerate(VALUES)]
+    rows = [f"{x},{y},{'ok' if n % 6 else chr(34) + 'so'}" for n, (x, y, _) in enumerate(VALUES)]
     loaded = load(tmp_path, "\n".join(["x,y,note", *rows]), columns=["x", "y"])
     assert_allclose(loaded.data[0], VALUES[:, :2])
 
