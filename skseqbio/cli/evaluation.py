@@ -1,5 +1,6 @@
 """``skseqbio evaluate``."""
 
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -88,6 +89,8 @@ def evaluate(
 
     pipelines = {_RECIPE: kind.recipe()} | (kind.baselines(samples.target) if compare else {})
     with naming_samples(samples.names):
+        # A fold numbers its own samples, so the files without a face are named afterwards.
+        warnings.filterwarnings("ignore", "No face is in")
         comparison = compare_estimators(
             pipelines,
             samples.data,
@@ -96,6 +99,8 @@ def evaluate(
             n_jobs=reading["n_jobs"],
             verbose=shows_progress(),
         )
+    if absent := samples.names[~comparison.scores[_RECIPE].any(axis=1)].tolist():
+        note(f"No face is in {some(absent)}, or every value there is missing: counted as wrong.")
     results = _results(comparison, samples.names)
     if as_json:
         say_json(facts | results)

@@ -1,5 +1,6 @@
 """One table of numbers, from a text file, a ``.npy`` file, or the user's own function."""
 
+import csv
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -64,7 +65,7 @@ def read_table(file: Path, reader: TableReader | None = None) -> Table:
         if file.stat().st_size > MAX_TABLE_BYTES:
             raise ValueError(f"it is past the limit of {MAX_TABLE_BYTES:,} bytes")
         return _read_array(file) if file.suffix.lower() == ".npy" else _read_text(file)
-    except (OSError, ValueError, EOFError) as error:
+    except (OSError, ValueError, EOFError, csv.Error) as error:
         raise UnreadableFileError(file, str(error)) from error
 
 

@@ -25,6 +25,7 @@ from skseqbio.datasets._dialect import (
 )
 
 _PLAIN_SEPARATOR = "\x1f"  # Between the fields of lines that have been checked one by one.
+_DECIMAL = re.compile(r"[-+]?\d+[.,]\d+(?![\d.])")
 _MISSING_MARKS = sorted(MISSING)
 
 
@@ -120,10 +121,10 @@ def _checked_rows(
 
 def _holds_data(line: str, dialect: Dialect, frame: Any) -> bool:
     """Whether a line that is no row is mostly numbers, and neither counts nor names the rows."""
-    fields = split_fields(line.lstrip("#% "), dialect.separator)
+    fields = split_fields(line.lstrip("#% ").replace('"', ""), dialect.separator)
     n_numbers, width = count_numbers(fields), frame.shape[1]
     if not n_numbers or (2 * n_numbers < width and n_numbers < count_filled(fields)):
-        return False
+        return bool(_DECIMAL.match(line))  # A title does not begin so, but a garbled row does.
     is_count = width > 1 and count_filled(fields) == 1 and fields[0].strip() == str(len(frame))
     # Above whole numbers 0,1,2 could also be the first frame, and so could 0,1 above anything.
     has_decimals = any(map(_is_fractional, frame.iloc[:50].to_numpy().flat))

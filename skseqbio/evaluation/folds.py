@@ -17,6 +17,7 @@ from skseqbio._samples import as_samples, check_one_label_each
 from skseqbio._stateless import apply_stateless, split_stateless
 from skseqbio._two_classes import as_columns
 from skseqbio._types import Floats
+from skseqbio.classifiers import drift
 from skseqbio.hmm.workers import results_as
 
 Folds = list[tuple[NDArray[np.intp], NDArray[np.intp]]]
@@ -145,9 +146,11 @@ def held_out_scores(
     scores = np.full((len(X_test), len(classes)), -np.inf)
     seen = np.isin(classes, y_train)
     # Most classifiers refuse to fit one class, and there is only one answer then.
-    scores[:, seen] = (
-        class_scores(clone(learner).fit(X_train, y_train), X_test) if seen.sum() > 1 else 0.0
-    )
+    if seen.sum() == 1:
+        scores[:, seen] = 0.0
+        return scores
+    with drift.silenced():  # Its warnings would number the samples of this fold, not those of X.
+        scores[:, seen] = class_scores(clone(learner).fit(X_train, y_train), X_test)
     return scores
 
 

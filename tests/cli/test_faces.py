@@ -1,5 +1,8 @@
 """Group photographs and videos of faces, through the commands and the gallery."""
 
+import re
+import shutil
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -102,3 +105,10 @@ def test_inspect_draws_a_box_around_each_face(run, group, clips, tmp_path):
     assert video["face"].endswith("0.mp4, face 1")
     with Image.open(picture) as drawn:
         assert (np.asarray(drawn)[..., :3] == (0, 255, 0)).all(axis=2).sum() > 300
+
+
+def test_evaluation_names_the_file_that_has_no_face(run, faces, tmp_path):
+    folder = shutil.copytree(faces, tmp_path / "set")
+    save_image(folder / "person02/4.png", SCENES[2])
+    notes = run("evaluate", "face", folder, "--compare").stderr
+    assert re.findall(r"No face is in ([^,]*)", notes) == ["person02/4.png"]

@@ -198,6 +198,7 @@ def test_a_row_of_missing_values_is_a_missing_frame(row, tmp_path):
         ("0,1,2\n5,3,9\n1,7,2\n", 1),
         ("Devices\n1000\n,Force,\nx,y,z\nN,N,N\n5,3,9\n1,7,2\n", 2),
         ("x,y,z\n5,3,9\n# 4,4,4\n1,7,2\n", 3),
+        ("0.1257#0.64\n5,3,9\n1,7,2\n", 1),
         ("oops,1.5,2\n5,3,9\n1,7,2\n", 1),
     ],
 )
@@ -339,8 +340,8 @@ def test_any_ordinary_dialect_gives_the_same_values_or_a_refusal(tmp_path):
 def test_no_damage_to_one_line_loses_another_silently(tmp_path):
     rng, lines = np.random.default_rng(0), CLEAN.splitlines()
     for _ in range(400):
-        place = rng.integers(1, len(lines))
-        cut = rng.integers(len(lines[place]))
+        place = rng.choice([1, 1, 5, 11, 12])
+        cut = rng.choice([0, rng.integers(len(lines[place]))])
         junk = rng.choice([*'",;#x \t', ",,", "NA"])
         line = lines[place][:cut] + junk + lines[place][cut + rng.choice([0, 1, 99]) :]
         try:
