@@ -51,13 +51,13 @@ def through_files(X, y, rate, device="The same rate"):
         return load_sequences(folder)
 
 
-def named(name, seed=0, with_clock=True):
+def named(name, seed=0, with_clock=True, devices=DEVICES):
     """Percent of the probes that are named rightly, and that rank first, at each of the rates."""
     rate, enrolment, probes = protocol(name)
     enrolled = through_files(*enrolment, rate)
     gallery = Gallery(SharedHMMClassifier(random_state=seed)).enroll(enrolled.data, enrolled.target)
     results = []
-    for device in DEVICES:
+    for device in devices:
         loaded = through_files(*probes, rate, device)
         scores = gallery.scores(loaded.data if with_clock else list(map(np.asarray, loaded.data)))
         is_first = np.array(gallery.labels)[scores.argmax(axis=1)] == loaded.target

@@ -23,8 +23,8 @@ from skseqbio._types import Floats, Ints
 #: A range reaches beyond the training values by a share of its span: the first number, or the
 #: second divided by the number of samples. Few samples show little of what is usual.
 _LEAST_MARGIN, _MARGIN_OF_ONE_SAMPLE = 0.1, 3
-#: Of many unnamed features a few are always unusual, so at least this share of them must be.
-_LEAST_SHARE_OF_FEATURES = 0.1
+#: Among more features than this, a few are always unusual, so half of them must be.
+_MANY_FEATURES = 32
 _FEWEST_FRAMES = 8  # Fewer say nothing of a probe's usual values, or of a range.
 _MOST_FRAMES, _MOST_SAMPLES = 32, 256  # To look at, of each sample and of the training samples.
 
@@ -63,7 +63,8 @@ class Ranges(NamedTuple):
                 for found in (is_outside, ~np.isnan(frames))
             )
             is_far = (2 * n_outside > n_observed) & (n_observed >= _FEWEST_FRAMES)
-            is_far[is_far.mean(axis=1) < _LEAST_SHARE_OF_FEATURES * (name not in columns)] = False
+            if is_far.shape[1] > _MANY_FEATURES:
+                is_far[is_far.mean(axis=1) < 0.5] = False
             if is_far.any():
                 _warn(np.nonzero(is_far), name, columns.get(name))
 

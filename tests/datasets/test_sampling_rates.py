@@ -182,5 +182,6 @@ def test_the_commands_keep_a_gallerys_rate_and_windows(run, hums):
 @pytest.mark.parametrize("name", ["Signers", "Walking"])
 def test_real_probes_are_named_about_as_often_at_half_and_twice_the_rate(name, real_folder):
     real_folder("svc2004")
-    same, twice, half, _ = sampling_rates.named(name)[:, 0]
+    devices = ["The same rate", "Twice", "Half, filtered"]
+    same, twice, half = sampling_rates.named(name, devices=devices)[:, 0]
     assert min(twice, half) > same - 5
