@@ -15,6 +15,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from skseqbio import ParallelHMMClassifier, StanceClassifier
+from skseqbio.datasets import make_signatures
 from skseqbio.gallery import Gallery, GalleryFileError
 from tests.gallery.test_saving import all_bytes, posix_only, start
 
@@ -56,6 +57,12 @@ def test_a_gait_gallery_gets_the_explicit_last_step_that_gives_its_scores(name):
     gallery, then = Gallery.load(HERE / f"release_0_2/{name}.gallery"), stored(name)
     assert isinstance(gallery.pipeline["hmm"], StanceClassifier)
     assert_allclose(gallery.scores(then["probes"]), then["scores"], atol=1e-4)
+
+
+def test_a_stored_sample_without_a_single_value_is_dropped_and_the_rest_answer():
+    gallery = Gallery.load(HERE / "release_0_2/empty_sample.gallery")
+    assert gallery.counts == {"person01": 2, "person02": 2}
+    assert gallery.rank(make_signatures(2, 2).data[3:])[0][0].label == "person02"
 
 
 def test_a_gait_gallery_that_used_its_last_step_keeps_it():

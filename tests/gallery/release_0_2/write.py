@@ -86,7 +86,15 @@ def write_sequences():
     named.save(path("columns"), overwrite=True)
 
 
+def write_empty_sample():
+    pens = make_signatures(2, 2)
+    gallery = bio.Gallery(bio.SharedHMMClassifier(2, n_views=1))
+    gallery.enroll([*pens.data, np.full((5, 3), np.nan)], [*pens.target, "person01"])
+    gallery.save(FOLDER / "empty_sample.gallery", overwrite=True)
+
+
 if __name__ == "__main__":
     assert bio.__version__ == "0.2.0.dev0"
     write_recipes()
     write_sequences()
+    write_empty_sample()
