@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from skseqbio._errors import LayoutError
-from skseqbio.cli.kinds import KINDS, kind_for_gallery, kind_of_files
+from skseqbio.cli.kinds import KINDS, guess_kinds, kind_for_gallery, kind_of_files
 from skseqbio.cli.messages import (
     counted,
     naming_samples,
@@ -39,12 +39,12 @@ def enroll(
         raise click.UsageError("Give PATHS to enrol, or a --background.")
     if not file.parent.is_dir():
         raise FileNotFoundError(f"The folder {file.parent} does not exist.")
-    all_paths = [*paths, *([background] if background else [])]
-    recipe = (kind_of_files(all_paths, kind_name) or KINDS["gait"]).recipe()
+    guesses = guess_kinds([*paths, *([background] if background else [])], kind_name)
+    recipe = (kind_of_files(guesses) or KINDS["gait"]).recipe()
     gallery = Gallery.load_or_create(
         file, recipe, n_jobs=reading["n_jobs"], verbose=shows_progress()
     )
-    kind = kind_for_gallery(file, gallery, all_paths, kind_name)
+    kind = kind_for_gallery(file, gallery, guesses)
     skipped: dict[str, str] = {}
     if background:
         others = kind.load([background], gallery, **reading | {"pattern": None})

@@ -8,7 +8,7 @@ from PIL import Image
 
 from skseqbio.cli import options
 from skseqbio.cli.face_drawings import draw_faces, rows_of_faces, show
-from skseqbio.cli.kinds import KINDS, kind_of_files
+from skseqbio.cli.kinds import KINDS, guess_kinds, kind_of_files
 from skseqbio.cli.messages import (
     counted,
     naming_samples,
@@ -36,7 +36,7 @@ def inspect(
     from matplotlib.figure import Figure
 
     _check_output(output)
-    kind = kind_of_files(paths, kind_name) or KINDS["gait"]
+    kind = kind_of_files(guess_kinds(paths, kind_name)) or KINDS["gait"]
     videos = [p for p in paths if kind.name == "gait" and p.suffix.lower() in VIDEO_SUFFIXES]
     surveys, skipped = {}, {}
     shown: list[tuple[str, Any]] = []

@@ -18,6 +18,8 @@ from skseqbio.datasets.any_files import guess_kind, load_any
 from skseqbio.recipes import baselines, make_face_pipeline, make_gait_pipeline
 from skseqbio.recipes.kinds import finder_of, kind_of
 
+Guesses = dict[str | None, Path]
+
 
 @dataclass(frozen=True)
 class Kind:
@@ -89,14 +91,17 @@ KINDS = {
 }
 
 
-def kind_of_files(
-    paths: Sequence[Path], name: str | None = None, videos: str = "gait"
-) -> Kind | None:
-    """The kind that is named, or else the one that the files show, if they show any.
+def guess_kinds(paths: Sequence[Path], name: str | None) -> Guesses:
+    """The kind that is named, or else those that the files show, each with a path that shows it."""
+    return {name: paths[0]} if name else {guess_kind(path): path for path in paths}
+
+
+def kind_of_files(guesses: Guesses, videos: str = "gait") -> Kind | None:
+    """The one kind among the guesses, if there is any.
 
     Videos count as faces beside photographs, and otherwise as the kind named by ``videos``.
     """
-    guesses = {name: paths[0]} if name else {guess_kind(path): path for path in paths}
+    guesses = dict(guesses)
     if "video" in guesses:
         guesses.setdefault("face" if "face" in guesses else videos, guesses.pop("video"))
     found = [(KINDS[name], path) for name, path in guesses.items() if name]
@@ -106,10 +111,10 @@ def kind_of_files(
     return found[0][0] if found else None
 
 
-def kind_for_gallery(file: Path, gallery: Any, paths: Sequence[Path], name: str | None) -> Kind:
+def kind_for_gallery(file: Path, gallery: Any, guesses: Guesses) -> Kind:
     """The gallery's kind, if the files suit it."""
     kind = KINDS[kind_of(gallery.pipeline)]
-    shown = kind_of_files(paths, name, videos="face" if kind.name == "face" else "gait")
+    shown = kind_of_files(guesses, videos="face" if kind.name == "face" else "gait")
     if shown is not None and shown != kind:
         raise ValueError(
             f"{file} is a gallery of {kind.sample}s, but the files look like {shown.sample}s. "

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skseqbio._types import Floats
-from skseqbio.cli.kinds import kind_for_gallery
+from skseqbio.cli.kinds import guess_kinds, kind_for_gallery
 from skseqbio.cli.messages import naming_samples
 from skseqbio.datasets._folders import some
 from skseqbio.face import FoundFace
@@ -34,7 +34,7 @@ def read_probes(
     **reading: Any,
 ) -> tuple[list[Probe], dict[str, str]]:
     """The probes in these paths, and what was left out."""
-    kind = kind_for_gallery(file, gallery, paths, kind_name)
+    kind = kind_for_gallery(file, gallery, guess_kinds(paths, kind_name))
     every_face = kind.name == "face" and not together
     samples = kind.load(paths, gallery, label="", every_face=every_face, **reading)
     with naming_samples(samples.names):

@@ -134,7 +134,8 @@ def _feature_places(
         raise UnreadableFileError(table.file, "it holds nothing but a clock")
     places = [_place_of(name, table.names) for name in columns]
     lacking = [name for name, place in zip(columns, places, strict=True) if place is None]
-    others = [n for place, n in enumerate(table.names) if place not in places + clocks]
+    used = {*places, *clocks}
+    others = [name for place, name in enumerate(table.names) if place not in used]
     takes_all = options.columns is None or (options.has_only_those and not table.has_header)
     reason = None
     if not table.has_header and (lacking or (others and takes_all)):

@@ -69,11 +69,12 @@ def at_one_rate(
     rates = steady_rates(rates)
     hertz = [own and own.hertz for own in rates]
     target = rate or (None if keep_rates else _most_common(list(filter(None, hertz))))
-    changed = [i for i, own in enumerate(hertz) if target and own and not is_same_rate(own, target)]
+    changed = []
     for index, own in enumerate(hertz):
         frames = loaded.data[index]
         if own and target and not is_same_rate(own, target):
             frames = resample(frames, own, target)
+            changed.append(index)
         timing = Timing(target or own, own) if own else None
         loaded.data[index] = with_columns(frames, loaded.columns, timing)
     loaded.rate = target if any(hertz) else None

@@ -285,10 +285,12 @@ class Gallery:
             raise ValueError("The gallery is empty. Enrol someone first.")
         X = recordings.at_rate(X, self.rate)
         probes = self._intake.probes(X, people.shapes, people.columns)
-        scores = self._scores_of(probes)
+        slower = recordings.slower_probes(X, self.rate)
+        slow_rows = {row for rows in slower.values() for row in rows}
+        scores = self._scores_of([None if row in slow_rows else p for row, p in enumerate(probes)])
         if self._ranges:
             recordings.warn_of_probes_outside(self._ranges, probes, people.columns)
-        for rate, rows in recordings.slower_probes(X, self.rate).items():
+        for rate, rows in slower.items():
             scores[rows] = self._scores_as_if_recorded_at(rate, [probes[row] for row in rows])
         return scores if groups is None else pooled(scores, as_labels(groups, len(scores), "group"))
 
