@@ -38,7 +38,12 @@ def sequence_split(name: str) -> tuple[list, np.ndarray, list, np.ndarray]:
     """``X_train, y_train, X_test, y_test`` of a set of plain sequences, as published."""
     if name == "signers":
         return *signatures(range(1, 6)), *signatures(range(6, 21))
-    with np.load(data_file(f"{name}.npz")) as arrays:
+    return read_split(data_file(f"{name}.npz"))
+
+
+def read_split(file: Path) -> tuple[list, np.ndarray, list, np.ndarray]:
+    """`sequence_split`, of the arrays in a file."""
+    with np.load(file) as arrays:
         sequences = _sequences(arrays)
         labels, is_train = arrays["labels"], arrays["is_train"]
     train, test = np.flatnonzero(is_train), np.flatnonzero(~is_train)

@@ -2,9 +2,10 @@
 
 python -m benchmarks.sampling_rates
 
-The files are written with a clock, and read back by the loader. A slower device is imitated in two
-ways: with a filter before thinning, and by dropping every other frame, which loses what happened in
-those frames. A faster one is imitated by a cubic spline.
+The files are written with a clock, and read back by the loader. A slower device is imitated in
+three ways: with a filter before thinning; with SciPy's default Chebyshev filter, which also lowers
+every value by 1.1%; and by dropping every other frame, which loses what happened in those frames.
+A faster one is imitated by a cubic spline.
 """
 
 import tempfile
@@ -25,7 +26,8 @@ from skseqbio.datasets import load_sequences
 DEVICES = {
     "The same rate": (1, lambda x: x),
     "Twice": (2, lambda x: CubicSpline(range(len(x)), x)(np.arange(2 * len(x) - 1) / 2)),
-    "Half, filtered": (0.5, lambda x: decimate(x, 2, axis=0)),
+    "Half, filtered": (0.5, lambda x: decimate(x - x[0], 2, ftype="fir", axis=0) + x[0]),
+    "Half, filtered, 1% less gain": (0.5, lambda x: decimate(x, 2, axis=0)),
     "Half, frames dropped": (0.5, lambda x: x[::2]),
 }
 

@@ -66,7 +66,7 @@ PEERS = {"MiniRocket": ("aeon", minirocket), "hmmlearn": ("hmmlearn", Hmmlearn)}
 def methods():
     found = {
         "Shared": ours(SharedHMMClassifier),
-        "No transitions": ours(SharedHMMClassifier, transitions=False),
+        "With transitions": ours(SharedHMMClassifier, transitions=True),
         "HMMClassifier": ours(HMMClassifier),
     }
     return found | {name: make for name, (package, make) in PEERS.items() if find_spec(package)}

@@ -1,6 +1,7 @@
 """Layouts of ``X`` that would read without an error, and mean something else than intended."""
 
 import re
+import warnings
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ USE_THE_TABLE_LOADER = (
     "If a row is one frame, cut the table into samples with skseqbio.datasets.sequences_from_table."
 )
 _MOST_CHANNELS = 32  # A table that is wider is taken for one series a row.
+_FEWEST_FRAMES = 8
 
 
 def refuse_panels(X: Any) -> None:
@@ -39,22 +41,30 @@ def refuse_long_table(table: Any, labels: Any) -> None:
         )
 
 
-def refuse_channels_first(X: Any) -> None:
-    """Refuse samples of shape (n_features, n_frames), as aeon and sktime have them."""
-    shapes: set[Any] = {getattr(sample, "shape", ()) for sample in X[:100]}
-    if len(shapes) > 1 or len(shape := shapes.pop()) != 2:
+def check_order_of_axes(X: Any) -> None:
+    """Warn of an array with more features than frames, as those of aeon and sktime appear to have.
+
+    Nothing in the values tells which way it is meant. It is refused if the frames are very few.
+    """
+    if not isinstance(X, np.ndarray) or X.ndim != 3 or X.shape[2] <= X.shape[1]:
         return
-    n_frames, n_features = shape
-    # An array is how those libraries hold a data set. A list must be beyond doubt.
-    is_array = isinstance(X, np.ndarray)
-    if n_features >= max(4 * n_frames, 16 if is_array else 32) and n_frames <= (
-        12 if is_array else 1
-    ):
-        advice = " If they are meant so, pass list(X)." if n_frames > 1 else ""
+    message = (
+        f"X has shape {X.shape}, which is read as samples of {X.shape[1]} frames, with more "
+        "features than frames. If time is the last axis, as in aeon and sktime, pass "
+        "np.transpose(X, (0, 2, 1)). If the samples are meant as they are, pass list(X)."
+    )
+    if X.shape[1] < _FEWEST_FRAMES:
+        raise ValueError(message)
+    warnings.warn(message, stacklevel=4)
+
+
+def refuse_single_rows(samples: list[Any]) -> None:
+    """Refuse samples that are all one long row, as a univariate series is in aeon."""
+    shapes: set[Any] = {getattr(sample, "shape", ()) for sample in samples}
+    if all(len(shape) == 2 and shape[0] == 1 and shape[1] >= _MOST_CHANNELS for shape in shapes):
         raise ValueError(
-            f"The samples have shape {shape}, which is read as {n_frames} frames of {n_features} "
-            "features. If time is the last axis, as in aeon and sktime, transpose each: "
-            f"np.transpose(X, (0, 2, 1)).{advice}"
+            f"Every sample is one frame, such as X[0] of shape {samples[0].shape}. If time is the "
+            "last axis, as in aeon and sktime, transpose each: [x.T for x in X]."
         )
 
 

@@ -383,7 +383,7 @@ def _width_mismatch(sequences: Sequences, stream: str, fitted_width: int | None)
     else:
         expected = f"the model was fitted on {fitted_width} (shape (n_frames, {fitted_width}))"
         transposed = shape[0] == fitted_width
-    advice = " It may be transposed." if transposed else ""
+    advice = " It may be transposed, as in aeon: pass [x.T for x in X]." if transposed else ""
     if transposed and shape[1] == 1:
         advice = " For one sequence, pass [sequence]."
     return (

@@ -31,6 +31,24 @@ def test_padding_with_nan_changes_nothing(kind, form):
     assert_allclose(kind(3, random_state=0).fit(padded, Y).decision_function(padded), expected)
 
 
+@pytest.mark.parametrize("shape", [(18, 24, 51), (18, 10, 64)])
+@pytest.mark.parametrize(
+    "fit",
+    [
+        bio.HMMClassifier(2).fit,
+        bio.FrameWise(StandardScaler()).fit,
+        lambda *data: bio.Gallery(bio.SharedHMMClassifier()).enroll(*data),
+    ],
+    ids=["classifier", "frame-wise", "gallery"],
+)
+def test_an_array_with_more_features_than_frames_gets_two_remedies_that_work(fit, shape):
+    samples = np.random.default_rng(0).normal(size=shape)
+    with pytest.warns(UserWarning, match=r"np.transpose\(X, \(0, 2, 1\)\).*list\(X\)"):
+        fit(samples, Y)
+    fit(np.transpose(samples, (0, 2, 1)), Y)
+    fit(list(samples), Y)
+
+
 @each_classifier
 @pytest.mark.parametrize(
     ("given", "labels", "message"),

@@ -11,8 +11,8 @@ from skseqbio.evaluation import plot_evidence
 
 figure, axes = plt.subplots(1, 2, figsize=(10, 4), width_ratios=[5, 2], layout="constrained")
 
-noise, has_bump = np.random.default_rng(0).normal(size=(41, 100, 2)), np.arange(41) % 2 == 0
-noise[has_bump, 60:70, 0] += 4
+noise, has_bump = np.random.default_rng(0).normal(size=(41, 100, 5)), np.arange(41) % 2 == 0
+noise[has_bump, 60:70, 2] += 4
 detector = SharedHMMClassifier(random_state=0).fit(noise[1:], has_bump[1:])
 plot_evidence(detector, noise[0], ax=axes[0])
 

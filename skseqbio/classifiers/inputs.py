@@ -30,11 +30,12 @@ class SequenceEstimator(BaseEstimator):
         """Forget the last fit, and learn the layout of these samples."""
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, name)
-        given, X = X, X if _samples.is_table(X) else _samples.as_samples(X)
+        _mix_ups.check_order_of_axes(X)
+        X = X if _samples.is_table(X) else _samples.as_samples(X)
         X = self._as_numbers(X, is_fit=True)
         streams = _samples.as_streams(X, keep_float32=self._keeps_float32)
         samples = _samples.as_samples(X)
-        _mix_ups.refuse_channels_first(given if isinstance(given, np.ndarray) else samples)
+        _mix_ups.refuse_single_rows(samples)
         if _samples.is_table(X) or _samples.is_nested_table(X):
             validate_data(self, X, skip_check_array=True)
         self._columns = _samples.check_columns(samples)

@@ -136,11 +136,14 @@ def _equalising_gains(coefficients: Floats) -> Floats:
 
 
 def _choose_tested(classes: Ints) -> Ints:
-    """Evenly spaced samples, of those whose class would remain without them."""
+    """Samples whose class would remain without them. If not all, about as many from each class."""
     counts = np.bincount(classes)
     able = np.flatnonzero(counts[classes] > 1)
-    n_tested = min(len(able), _MOST_TESTED, max(_MOST_TESTED_SCORES // len(counts), 100))
-    return able[np.linspace(0, len(able), n_tested, endpoint=False).astype(int)]
+    n_tested = min(_MOST_TESTED, max(_MOST_TESTED_SCORES // len(counts), 100))
+    if len(able) <= n_tested:
+        return able
+    ends = np.cumsum(1 / counts[classes[able]])
+    return able[np.unique(np.searchsorted(ends, np.linspace(0, ends[-1], n_tested)))]
 
 
 def _by_samples(

@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin
+from sklearn.utils.class_weight import compute_class_weight
 
 from skseqbio._samples import (
     ONLY_STREAM,
+    Sequences,
+    Streams,
     check_one_label_each,
     merge_streams,
     without_padding,
@@ -24,14 +27,15 @@ from skseqbio.classifiers.absence import (
     refuse_absent,
     training_weights,
 )
+from skseqbio.classifiers.calibration import calibrate
 from skseqbio.classifiers.cosine import CosineClassifier
 from skseqbio.classifiers.parameters import check_number
 from skseqbio.classifiers.ridge import fit_rule
-from skseqbio.classifiers.sharpness import fit_sharpness
 from skseqbio.classifiers.supervector import BaseSharedHMM, HMMSupervector, Joined
 from skseqbio.classifiers.targets import check_labels, class_indices
 from skseqbio.hmm.batch import content_ranks
-from skseqbio.hmm.supervector.vectors import evidence, vector_width
+from skseqbio.hmm.emissions.base import ratio
+from skseqbio.hmm.supervector.vectors import split_columns
 
 
 class Explanation(NamedTuple):
@@ -45,6 +49,9 @@ class Explanation(NamedTuple):
     #: Shape (n_frames, n_views, n_states). Above zero speaks for the class, below for the others.
     #: Streams that are read on their own give a dict of such arrays, under names such as "a+b".
     evidence: Any
+    #: The same total, split by channel: shape (n_frames, n_features). A sample of several streams
+    #: gives a dict with an array for each.
+    channel_evidence: Any
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -52,7 +59,8 @@ class SharedHMMClassifier(ClassifierMixin, BaseSharedHMM):
     """Classify a sequence by how it departs from hidden Markov models that all classes share.
 
     This is `HMMSupervector` followed by ridge regression on the labels. It learns what tells the
-    classes apart, and reads a sample once, however many classes there are.
+    classes apart, and reads a sample once, however many classes there are. If the classes differ
+    in the length of their samples, or in only a few of the channels, those get views of their own.
 
     Parameters
     ----------
@@ -61,6 +69,10 @@ class SharedHMMClassifier(ClassifierMixin, BaseSharedHMM):
     alpha : float or "auto", default="auto"
         The ridge penalty, as a share of the vectors' total variance. "auto" takes the one with the
         least leave-one-out error, which needs no further fit.
+    class_weight : dict or "balanced", optional
+        A factor on the weight of each class's samples, as in scikit-learn. A class's total weight
+        is its prior probability, so "balanced" gives a rare class the same chance as a common one.
+        A `Gallery` treats all people alike, and ignores this.
     random_state, n_jobs, verbose
         As in `HMMSupervector`.
 
@@ -84,7 +96,8 @@ class SharedHMMClassifier(ClassifierMixin, BaseSharedHMM):
     ['down']
     """
 
-    alpha: float | str = "auto"
+    alpha: float | Literal["auto"] = "auto"
+    class_weight: dict[Any, float] | Literal["balanced"] | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train the shared models, and the linear rule.
@@ -103,22 +116,32 @@ class SharedHMMClassifier(ClassifierMixin, BaseSharedHMM):
         """
         streams, labels = self._read_labelled(X, y)
         weights = training_weights(sample_weight, streams)
-        penalty = self._penalty()
-        joined = self._learn(streams, weights)
-        classes, class_of = np.unique(labels[weights > 0], return_inverse=True)
+        weights = weights * self._class_factors(labels, weights)
+        penalty, is_kept = self._penalty(), weights > 0
+        joined = self._join_for_fit(streams, is_kept)
+        classes, class_of = np.unique(labels[is_kept], return_inverse=True)
 
         # Copies become one sample, or each would vouch for the other when it is left out.
-        keys = np.column_stack([class_of, *map(content_ranks, joined.values())])
+        keys = np.column_stack([class_of, *map(content_ranks, joined)])
         _, firsts, merged = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-        distinct = {names: [sequences[i] for i in firsts] for names, sequences in joined.items()}
-        self._rule, left_out = fit_rule(
-            self._vector_blocks(distinct),
+        joined = [[sequences[index] for index in firsts] for sequences in joined]
+        class_of, weights = class_of[firsts], 1.0 * np.bincount(merged.ravel(), weights[is_kept])
+        self._learn(joined, weights, class_of)
+
+        # A rule that fits every training sample would ignore the classes' weights. So it only gets
+        # the weights within each class, and the classes' totals become their priors.
+        sizes, totals = np.bincount(class_of), np.bincount(class_of, weights)
+        rule, left_out = fit_rule(
+            self._vector_blocks(joined),
             self._n_features_out,
-            class_of[firsts],
-            1.0 * np.bincount(merged.ravel(), weights[weights > 0]),
+            class_of,
+            weights * (sizes / totals)[class_of],
             penalty,
         )
-        self.alpha_, self.sharpness_ = self._rule.penalty, fit_sharpness(left_out)
+        sharpness, power = calibrate(left_out, sizes)
+        shifts = (np.log(totals) - power * np.log(sizes)) / sharpness
+        self._rule = rule._replace(intercepts=rule.intercepts + shifts - shifts.mean())
+        self.alpha_, self.sharpness_ = rule.penalty, sharpness
         self.classes_ = classes
         return self
 
@@ -187,7 +210,7 @@ class SharedHMMClassifier(ClassifierMixin, BaseSharedHMM):
         return np.exp(self.predict_log_proba(X))
 
     def explain(self, X: Any, y: Any = None) -> list[Explanation]:
-        """Which states, in which frames of each sample, spoke for a class or against it.
+        """Which frames, channels and states of each sample spoke for a class or against it.
 
         Parameters
         ----------
@@ -210,16 +233,10 @@ class SharedHMMClassifier(ClassifierMixin, BaseSharedHMM):
         classes = scores.argmax(1) if y is None else class_indices(self.classes_, check_labels(y))
         check_one_label_each(len(scores), len(classes), next(iter(streams.values()))[0].shape)
 
-        coefficients, by_streams = self._rule.coefficients_of(classes), {}
-        for names, readers in self._readers.items():
-            own, coefficients = np.split(coefficients, [vector_width(readers)], axis=1)
-            found = zip(evidence(readers, joined[names], own), streams[names[0]], strict=True)
-            by_streams["+".join(map(str, names)) if len(joined) > 1 else ONLY_STREAM] = [
-                np.pad(part, [(0, len(given) - len(part)), (0, 0), (0, 0)]) for part, given in found
-            ]
+        evidence = self._evidence(streams, joined, self._rule.coefficients_of(classes))
         labels, baselines = self.classes_[classes].tolist(), self._rule.intercepts[classes].tolist()
         own_scores = scores[np.arange(len(scores)), classes].tolist()
-        return list(map(Explanation, labels, own_scores, baselines, merge_streams(by_streams)))
+        return list(map(Explanation, labels, own_scores, baselines, *evidence))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "classes_")
@@ -227,8 +244,37 @@ class SharedHMMClassifier(ClassifierMixin, BaseSharedHMM):
     def _as_cosine_steps(self) -> list[Any]:
         """The unfitted steps by which a gallery compares samples: these vectors, and the cosine."""
         self._penalty()
-        parameters = {name: value for name, value in self.get_params().items() if name != "alpha"}
+        parameters = {name: getattr(self, name) for name in HMMSupervector().get_params()}
         return [HMMSupervector(**parameters), CosineClassifier()]
+
+    def _evidence(
+        self, streams: Streams, joined: Joined, coefficients: Floats
+    ) -> tuple[list[Any], list[Any]]:
+        """Each sample's evidence by state and by channel, in the forms of `Explanation`."""
+        by_state, by_channel = {}, {}
+        columns = split_columns(coefficients, self._models)
+        for group, names in enumerate(self._groups):
+            found = self._models[group].evidence(joined[group], columns[group])
+            states, channels = (_padded(tables, streams[names[0]]) for tables in found)
+            by_state["+".join(map(str, names)) if len(joined) > 1 else ONLY_STREAM] = states
+            ends = np.cumsum([self._widths[name] for name in names])
+            for name, end in zip(names, ends, strict=True):
+                by_channel[name] = [table[:, end - self._widths[name] : end] for table in channels]
+        return merge_streams(by_state), merge_streams(by_channel)
+
+    def _class_factors(self, labels: NDArray[Any], weights: Floats) -> Floats:
+        """The factor that ``class_weight`` puts on each sample's weight."""
+        classes, class_of = np.unique(labels, return_inverse=True)
+        if self.class_weight == "balanced":
+            factors = ratio(np.ones(len(classes)), 1.0 * np.bincount(class_of, weights))
+        else:
+            factors = compute_class_weight(self.class_weight, classes=classes, y=labels)
+        if not np.isfinite(factors).all() or factors.min() < 0 or not factors[class_of] @ weights:
+            raise ValueError(
+                f"class_weight is {self.class_weight}, but its weights must be finite, none may "
+                "be negative, and some sample must keep a positive weight."
+            )
+        return factors[class_of]
 
     def _penalty(self) -> float | None:
         return (
@@ -242,3 +288,11 @@ class SharedHMMClassifier(ClassifierMixin, BaseSharedHMM):
 
     def _score_blocks(self, joined: Joined) -> Iterator[Floats]:
         return map(self._rule.scores, self._vector_blocks(joined))
+
+
+def _padded(tables: list[Floats], sequences: Sequences) -> list[Floats]:
+    """The tables, with rows of zeros for the padding at the end of each sequence."""
+    return [
+        np.concatenate([table, np.zeros((len(sequence) - len(table), *table.shape[1:]))])
+        for table, sequence in zip(tables, sequences, strict=True)
+    ]

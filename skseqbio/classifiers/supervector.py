@@ -12,17 +12,16 @@ from sklearn.utils import check_scalar
 from tqdm.auto import tqdm
 
 from skseqbio._samples import Sequences, Streams, concatenate_streams
-from skseqbio._types import Floats
+from skseqbio._types import Bools, Floats, Ints
 from skseqbio.classifiers.absence import refuse_absent, training_weights
 from skseqbio.classifiers.inputs import SequenceEstimator
 from skseqbio.classifiers.parameters import draw_seed
 from skseqbio.hmm.batch import make_subject
-from skseqbio.hmm.supervector.learning import Design, learn_readers
-from skseqbio.hmm.supervector.reader import Reader
-from skseqbio.hmm.supervector.vectors import Work, vector_blocks, vector_width
+from skseqbio.hmm.supervector.learning import Design, Labelled, learn_model
+from skseqbio.hmm.supervector.vectors import vector_blocks
 
-#: For each set of streams that run frame by frame together, the samples' joined sequences.
-Joined = dict[tuple[str, ...], Sequences]
+#: For each group of streams that run frame by frame together, the samples' joined sequences.
+Joined = list[Sequences]
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -30,8 +29,8 @@ class BaseSharedHMM(SequenceEstimator):
     """Learning the shared models, and reading samples with them."""
 
     n_states: int = field(default=20, kw_only=False)
-    n_views: int = 8
-    transitions: bool = True
+    n_views: int = 12
+    transitions: bool = False
     relative_variances: bool = False
     random_state: Any = None
     n_jobs: int | None = None
@@ -39,8 +38,21 @@ class BaseSharedHMM(SequenceEstimator):
 
     _keeps_float32 = True
 
-    def _learn(self, streams: Streams, weights: Floats) -> Joined:
-        """Train the models. Returns the samples as the models read them."""
+    def _join_for_fit(self, streams: Streams, is_kept: Bools) -> Joined:
+        """Group the streams that are equally long in every kept sample, and join those samples."""
+        kept = np.flatnonzero(is_kept)
+        streams = {name: [sequences[i] for i in kept] for name, sequences in streams.items()}
+        names_by_lengths = defaultdict(list)
+        for name, sequences in streams.items():
+            names_by_lengths[tuple(map(len, sequences))].append(name)
+        self._groups = list(names_by_lengths.values())
+        return self._join_as_fitted(streams)
+
+    def _join_as_fitted(self, streams: Streams) -> Joined:
+        return [concatenate_streams({n: streams[n] for n in names}) for names in self._groups]
+
+    def _learn(self, joined: Joined, weights: Floats, classes: Ints | None = None) -> None:
+        """Train a model for each group of streams."""
         design = Design(
             int(check_scalar(self.n_states, "n_states", Integral, min_val=1)),
             int(check_scalar(self.n_views, "n_views", Integral, min_val=0)),
@@ -48,32 +60,24 @@ class BaseSharedHMM(SequenceEstimator):
             bool(check_scalar(self.relative_variances, "relative_variances", (bool, np.bool_))),
             draw_seed(self.random_state),
         )
-        kept = np.flatnonzero(weights)
-        names_by_lengths = defaultdict(list)
-        for name, sequences in streams.items():
-            names_by_lengths[tuple(len(sequences[index]) for index in kept)].append(name)
-        streams = {name: [sequences[i] for i in kept] for name, sequences in streams.items()}
-        joined = _join(streams, list(map(tuple, names_by_lengths.values())))
-        readers: dict[tuple[str, ...], list[Reader]] = {}
-        for names, sequences in joined.items():
-            samples = make_subject(sequences, weights[kept])
-            widths = [self._widths[name] for name in names]
-            readers[names] = learn_readers(samples, widths, design, self.n_jobs)
-        self._readers = readers
-        return joined
-
-    def _join_as_fitted(self, streams: Streams) -> Joined:
-        return _join(streams, list(self._readers))
+        self._models = [
+            learn_model(
+                make_subject(sequences, weights),
+                [self._widths[name] for name in names],
+                design,
+                None if classes is None else Labelled(sequences, classes),
+            )
+            for names, sequences in zip(self._groups, joined, strict=True)
+        ]
 
     @property
     def _n_features_out(self) -> int:
-        return sum(map(vector_width, self._readers.values()))
+        return sum(model.width for model in self._models)
 
     def _vector_blocks(self, joined: Joined) -> Iterator[Floats]:
-        work: Work = [(self._readers[names], sequences) for names, sequences in joined.items()]
-        total = len(work[0][1])
+        total = len(joined[0])
         with tqdm(desc="Reading", total=total, unit="sample", disable=not self.verbose) as progress:
-            for block in vector_blocks(work, self.n_jobs):
+            for block in vector_blocks(self._models, joined, self.n_jobs):
                 yield block
                 progress.update(len(block))
 
@@ -81,24 +85,25 @@ class BaseSharedHMM(SequenceEstimator):
 class HMMSupervector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseSharedHMM):
     """Describe each sequence by how it departs from hidden Markov models of all sequences.
 
-    A sequence is seen at several time scales, each time with its first three differences. Each
-    such view has one HMM, trained without labels. A sample's vector holds, for every state of
-    every view, how much of the sample the state explains, and how the mean and the variance of
-    those frames differ from the state's own. It suits any scikit-learn estimator, and does not
-    depend on the other samples that are transformed with it.
+    A sequence is seen in several *views*. Each is a window that slides along it, at one time scale
+    and with one scaling of the channels. Each view has one model, trained without labels. A
+    sample's vector holds, for every state of every view, how much of the sample the state explains,
+    and how the mean and the variance of those frames differ from the state's own. It suits any
+    scikit-learn estimator, and does not depend on the other samples that are transformed with it.
 
     Parameters
     ----------
     n_states : int, default=20
         Hidden states in each view's model.
-    n_views : int, default=8
-        Time scales, from one frame to a fifth of the median length. Every other view has the time
-        as a feature. A view holds up to 12 channels, and with very many channels there are more
-        views. 0 reads the frames as they are, with one model: choose it where they are features
-        already, and their order means little.
-    transitions : bool, default=True
+    n_views : int, default=12
+        Their windows run from a few frames to the median length of the samples. A view holds up to
+        eight channels, and with very many channels there are more views. 0 reads the frames as they
+        are, with one model: choose it where they are features already, and their order means
+        little.
+    transitions : bool, default=False
         Whether a frame's state depends on its neighbours', by forward-backward. Without, the model
-        is a Gaussian mixture, which is quicker.
+        is a Gaussian mixture. The windows already hold the order of the frames, so transitions
+        take more time and seldom add accuracy.
     relative_variances : bool, default=False
         Whether to compare the spread of a sample's frames in each state with its spread in all
         states. The vector then ignores a change that widens all states alike, such as a noisier
@@ -106,7 +111,7 @@ class HMMSupervector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseShar
     random_state : int or RandomState, optional
         Seeds the frames that train the models, and their first states.
     n_jobs : int, optional
-        joblib workers, which share out the samples. Small jobs run without them.
+        joblib workers, which share out the samples to be read. Small jobs run without them.
     verbose : int, default=0
         Show a progress bar.
 
@@ -125,7 +130,7 @@ class HMMSupervector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseShar
     >>> from skseqbio import HMMSupervector
     >>> X = [np.sin(np.arange(n) / 3) for n in (40, 50, 60)]
     >>> HMMSupervector(random_state=0).fit_transform(X).shape
-    (3, 1600)
+    (3, 4800)
     """
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -145,9 +150,10 @@ class HMMSupervector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseShar
         -------
         self
         """
-        self._readers = {}
+        self._models = []
         streams = self._read_for_fit(X)
-        self._learn(streams, training_weights(sample_weight, streams))
+        weights = training_weights(sample_weight, streams)
+        self._learn(self._join_for_fit(streams, weights > 0), weights[weights > 0])
         return self
 
     def transform(self, X: Any) -> Floats:
@@ -166,8 +172,4 @@ class HMMSupervector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseShar
         return np.vstack(list(self._vector_blocks(self._join_as_fitted(streams))))
 
     def __sklearn_is_fitted__(self) -> bool:
-        return bool(getattr(self, "_readers", None))
-
-
-def _join(streams: Streams, groups: list[tuple[str, ...]]) -> Joined:
-    return {names: concatenate_streams({n: streams[n] for n in names}) for names in groups}
+        return bool(getattr(self, "_models", None))

@@ -12,6 +12,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.validation import check_is_fitted
 
+from skseqbio._mix_ups import check_order_of_axes
 from skseqbio._samples import (
     Sequences,
     Streams,
@@ -82,6 +83,7 @@ class FrameWise(SampleTransformer):
         return tags
 
     def _read_training_data(self, X: Any) -> Streams:
+        check_order_of_axes(X)
         samples = as_samples(X)
         self._columns = check_columns(samples)
         return as_streams(samples)

@@ -1,5 +1,6 @@
 """The protocol of the field: learn on some people, then enrol and probe others."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -194,7 +195,10 @@ def _figures(answers: _Answers, y: NDArray[Any]) -> Figures:
     known, false_claims = answers.is_enrolled, answers.scores[~np.isnan(answers.scores)]
     equal_errors = None
     if known.any() and len(false_claims):
-        rate, threshold = equal_error_rate(answers.own_score[known], false_claims)
+        with warnings.catch_warnings():
+            # These are no distances. A condition at chance level may fall on either side of it.
+            warnings.filterwarnings("ignore", "Most genuine scores lie below")
+            rate, threshold = equal_error_rate(answers.own_score[known], false_claims)
         # The genuine claims are by far the fewer, and so set the width.
         misses = estimate(1.0 * (answers.own_score < threshold), known)
         equal_errors = misses and Estimate(rate, min(misses.low, rate), max(misses.high, rate))

@@ -16,7 +16,7 @@ from xxhash import xxh3_128
 
 from skseqbio import _samples
 from skseqbio._errors import SkippedDataWarning
-from skseqbio._mix_ups import refuse_bare_sequence
+from skseqbio._mix_ups import check_order_of_axes, refuse_bare_sequence
 from skseqbio._samples import ONLY_STREAM, Columns, as_samples, is_absent, name_samples
 from skseqbio._stateless import apply_stateless, split_stateless
 from skseqbio.classifiers.absence import describe_absent
@@ -147,6 +147,8 @@ class Intake:
     ) -> tuple[list[tuple[Label, Packed]], Columns]:
         """The labelled features of the samples that show their person, and the column names."""
         samples = self.samples(X, shapes)
+        if self.keeps_signals and not shapes:
+            check_order_of_axes(X)
         is_tall = getattr(X, "ndim", 0) == 2 and len(X) > X.shape[1]
         if is_tall and np.ndim(y) == 0 and not self._keeps_vectors:
             refuse_bare_sequence(X, X.shape[1])

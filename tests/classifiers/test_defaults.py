@@ -37,7 +37,7 @@ def test_wide_data_is_pooled_whatever_its_units_and_gains_from_it():
 def test_classes_that_differ_in_spread_alone_are_not_pooled():
     rng = np.random.default_rng(0)
     y = np.arange(12) % 2
-    X = rng.normal(size=(12, 30, 60)) * (1 + y[:, None, None])
+    X = list(rng.normal(size=(12, 30, 60)) * (1 + y[:, None, None]))
     model = HMMClassifier(random_state=0).fit(X[:6], y[:6])
     assert (model.covariance_pooling_, model.score(X[6:], y[6:])) == (0, 1)
 

@@ -5,7 +5,7 @@ from scipy.special import softmax
 from sklearn.linear_model import Ridge, RidgeCV
 
 from skseqbio.classifiers import ridge
-from skseqbio.classifiers.sharpness import fit_sharpness
+from skseqbio.classifiers.calibration import calibrate
 
 SHAPES = {"wide": (30, 80), "tall": (80, 12)}
 
@@ -66,13 +66,27 @@ def test_past_a_limit_vectors_are_folded_and_still_classified(limit, monkeypatch
     assert_allclose(own, scores[np.arange(200), truth])
 
 
-def test_the_sharpness_is_that_which_drew_the_labels():
+def test_folding_keeps_the_products_of_vectors_that_are_all_positive():
+    vectors = np.random.default_rng(0).random((6, 20_000))
+    folded = vectors @ ridge._folding(20_000, 4000)
+    assert_allclose(folded @ folded.T, vectors @ vectors.T, rtol=0.1)
+
+
+def test_a_rare_class_is_left_out_too_among_very_many_samples():
+    classes = np.repeat([0, 1, 0], [10_001, 5, 30_000])
+    assert np.bincount(classes[ridge._choose_tested(classes)])[1] == 5
+
+
+def test_the_calibration_is_that_which_drew_the_labels():
     rng = np.random.default_rng(0)
-    scores = rng.normal(size=(5000, 4)) / 5
-    classes = rng.multinomial(1, softmax(7 * scores, axis=1)).argmax(axis=1)
-    assert_allclose(fit_sharpness(ridge.LeftOut(scores, classes, np.ones(5000))), 7, rtol=0.05)
+    sizes, classes = np.array([100, 400, 200, 800]), rng.choice(4, 8000, p=[0.1, 0.4, 0.2, 0.3])
+    # With unit means and a variance of 1/7, seven times a score is the log-likelihood ratio.
+    scores = np.eye(4)[classes] + rng.normal(size=(8000, 4)) / 7**0.5 + 3 * np.log(sizes) / 7
+    found = calibrate(ridge.LeftOut(scores, classes, np.ones(8000)), sizes)
+    assert_allclose(found, (7, 3), rtol=0.07)
 
 
 def test_a_few_samples_that_are_all_right_give_no_certainty():
-    sharpness = fit_sharpness(ridge.LeftOut(np.eye(2)[[0, 1, 0, 1]], np.arange(4) % 2, np.ones(4)))
+    left_out = ridge.LeftOut(np.eye(2)[[0, 1, 0, 1]], np.arange(4) % 2, np.ones(4))
+    sharpness, _ = calibrate(left_out, np.array([2, 2]))
     assert_allclose(softmax([sharpness, 0])[0], 0.9, atol=1e-3)

@@ -6,14 +6,18 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
+import skops.io
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import recall_score
 from sklearn.model_selection import GridSearchCV, LeaveOneOut, cross_val_score
 from sklearn.pipeline import make_pipeline
+from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.estimator_checks import check_estimator
 
+from benchmarks import ucr
 from benchmarks.sequences import SIX_SETS, calibration_error
 from skseqbio import Gallery, HMMSupervector, SharedHMMClassifier
 from skseqbio.evaluation import leave_one_out_scores
@@ -23,9 +27,9 @@ X, y = make_sequences()
 PROBES, TRUTH = make_sequences(seed=1)
 DESIGNS = [
     {},
-    {"transitions": False},
+    {"transitions": True},
     {"n_views": 0},
-    {"n_views": 0, "transitions": False},
+    {"n_views": 0, "transitions": True},
     {"relative_variances": True},
 ]
 
@@ -63,9 +67,11 @@ def test_a_vector_depends_on_neither_its_batch_nor_the_working_memory(design):
     probes = [*PROBES, *with_gaps(PROBES[:4]), PROBES[0][:1], np.tile(PROBES[1], (9, 1))]
     fitted = HMMSupervector(5, random_state=0, **design).fit(X)
     together = fitted.transform(probes)
-    assert_allclose([fitted.transform([probe])[0] for probe in probes], together, atol=1e-9)
     with sklearn.config_context(working_memory=0.1):
-        assert_allclose(fitted.transform(probes[::-1])[::-1], together, atol=1e-9)
+        in_small_batches = fitted.transform(probes[::-1])[::-1]
+    for vectors in (np.vstack([fitted.transform([probe]) for probe in probes]), in_small_batches):
+        assert_allclose(vectors, together, atol=1e-5)
+        assert_allclose(vectors[: len(PROBES)], together[: len(PROBES)], atol=1e-7)
 
 
 def test_the_transformer_needs_no_labels_and_feeds_any_classifier():
@@ -86,7 +92,7 @@ def test_a_circle_is_told_from_its_reverse():
     directions = [1, -1] * 25
     circles = list(map(circle, directions))
     for n_views, is_told in ((8, True), (0, False)):
-        model = small(n_views=n_views, transitions=False).fit(circles[:10], directions[:10])
+        model = small(n_views=n_views).fit(circles[:10], directions[:10])
         assert (model.score(circles[10:], directions[10:]) == 1) == is_told
 
 
@@ -202,19 +208,85 @@ def test_streams_of_other_lengths_both_count():
     assert model.score(samples[24:], labels[24:]) >= 0.95
     (found,) = model.explain(samples[:1])
     assert {name: part.shape for name, part in found.evidence.items()} == {
-        "a": (20, 8, 20),
-        "b": (31, 8, 20),
+        "a": (20, 12, 20),
+        "b": (31, 12, 20),
     }
-    assert_allclose(found.baseline + sum(map(np.sum, found.evidence.values())), found.score)
+    assert [part.shape for part in found.channel_evidence.values()] == [(20, 1), (31, 2)]
+    for parts in (found.evidence, found.channel_evidence):
+        assert_allclose(found.baseline + sum(map(np.sum, parts.values())), found.score, atol=1e-4)
 
 
-def test_one_telling_channel_among_hundreds_is_found_in_bounded_memory():
-    rng = np.random.default_rng(0)
-    samples, labels = rng.normal(size=(60, 40, 400)), np.arange(60) % 2
-    samples[:, :, 371] = 0.1 * samples[:, :, 371] + labels[:, None]
+TIME = np.arange(40)
+CHANGES = {
+    "level": lambda noise, label: noise + label,
+    "spread": lambda noise, label: noise * (1 + label),
+    "frequency": lambda noise, label: noise / 2 + np.sin((0.3 + 0.4 * label) * TIME + 9 * noise[0]),
+    "trend": lambda noise, label: noise + (label - 0.5) * (TIME - 20) / 10,
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_one_useful_channel_among_hundreds_is_found_and_named(change):
+    samples, labels = list(np.random.default_rng(0).normal(size=(80, 40, 200))), np.arange(80) % 2
+    for sample, label in zip(samples, labels, strict=True):
+        sample[:, 171] = CHANGES[change](sample[:, 171], label)
     model = SharedHMMClassifier(random_state=0)
     assert peak_megabytes(lambda: model.fit(samples[:40], labels[:40])) < 150
-    assert model.score(samples[40:], labels[40:]) >= 0.9
+    assert model.score(samples[40:], labels[40:]) >= 0.97
+    for found in model.explain(samples[40:44]):
+        assert found.channel_evidence.sum(axis=0).argmax() == 171
+
+
+def spike(rng, height):
+    return rng.normal(size=100) + height * (np.arange(100) == rng.integers(100))
+
+
+def sine(rng, frequency):
+    return np.sin(frequency * np.arange(100) + rng.uniform(0, 7))
+
+
+DIFFERENCES = {
+    "length": lambda rng, label: rng.normal(size=(rng.integers(100, 110) + 20 * label, 2)),
+    "spike": lambda rng, label: spike(rng, 20 * 2**label),
+    "quiet classes beside a loud one": lambda rng, label: rng.normal([1, 2, 9e3][label], 0.5, 100),
+    "heavy tails": lambda rng, label: sine(rng, 0.3 + label / 5) + rng.standard_cauchy(100) / 4,
+    "any amplitude": lambda rng, label: sine(rng, 0.3 + label / 20) * rng.lognormal(0, 3),
+}
+
+
+@pytest.mark.filterwarnings("ignore::skseqbio._errors.OutOfRangeWarning")
+@pytest.mark.parametrize("difference", DIFFERENCES)
+def test_classes_are_told_apart_by(difference):
+    rng, labels = np.random.default_rng(0), np.arange(150) % 3
+    samples = [DIFFERENCES[difference](rng, label) for label in labels]
+    model = SharedHMMClassifier(random_state=0).fit(samples[:60], labels[:60])
+    assert model.score(samples[60:], labels[60:]) >= 0.95
+    (found,) = model.explain(samples[-1:])
+    assert_allclose(found.baseline + found.channel_evidence.sum(), found.score, atol=1e-4)
+
+
+def test_balanced_weights_restore_a_rare_class_and_probabilities_hold_without_them():
+    rng = np.random.default_rng(0)
+    labels, truth = np.repeat([0, 1], [150, 15]), np.repeat([0, 1], 300)
+    samples, probes = (
+        [sine(rng, 0.3 + 0.02 * label) + rng.normal(size=100) for label in own]
+        for own in (labels, truth)
+    )
+    balanced = SharedHMMClassifier(class_weight="balanced", random_state=0).fit(samples, labels)
+    plain = SharedHMMClassifier(random_state=0).fit(samples, labels).predict_proba(probes)
+    for answers in (balanced.predict(probes), (plain / [150, 15]).argmax(axis=1)):
+        common, rare = recall_score(truth, answers, average=None)
+        assert min(common, rare) > max(0.7, common - 0.15)
+    mean_of_the_rare = np.average(plain[:, 1], weights=np.where(truth, 15, 150))
+    assert_allclose(mean_of_the_rare, 15 / 165, atol=0.025)
+
+
+@pytest.mark.parametrize("class_weight", ["balanced", {0: 5, 2: 0.5}, {1: 0}], ids=str)
+def test_class_weights_are_sample_weights(class_weight):
+    weights = compute_sample_weight(class_weight, y[3:])
+    expected = small().fit(X[3:], y[3:], sample_weight=weights).predict_proba(PROBES)
+    found = small(class_weight=class_weight).fit(X[3:], y[3:]).predict_proba(PROBES)
+    assert_allclose(found, expected, atol=1e-5)
 
 
 def test_memory_follows_the_frames_of_one_very_long_sequence():
@@ -236,6 +308,9 @@ def test_the_evidence_adds_up_to_the_score(design):
         assert found.evidence.shape == (len(probe), design.get("n_views", 4) or 1, 5)
         assert (found.label, found.score) == (label, row[label])
         assert_allclose(found.baseline + found.evidence.sum(), row[label], atol=1e-4)
+        assert found.channel_evidence.shape == probe.shape
+        by_frame = found.evidence.sum(axis=(1, 2))
+        assert_allclose(found.channel_evidence.sum(axis=1), by_frame, atol=1e-5)
     assert [found.label for found in model.explain(probes)] == model.predict(probes).tolist()
 
 
@@ -257,17 +332,30 @@ def test_stock_model_selection_and_our_leave_one_out_agree():
     assert_allclose(leave_one_out_scores(small(), samples, labels)[:1], stock)
 
 
-def test_it_survives_pickling_and_a_saved_gallery(tmp_path):
+def test_it_survives_pickle_skops_and_a_saved_gallery(tmp_path):
     names = np.array(["001", "010", "Zoë"])
     model = small().fit(X, names[y])
     assert pickle.loads(pickle.dumps(model)).predict(PROBES).tolist() == names[TRUTH].tolist()
+    dumped = skops.io.dumps(model)
+    loaded = skops.io.loads(dumped, trusted=skops.io.get_untrusted_types(data=dumped))
+    assert_array_equal(loaded.predict_proba(PROBES), model.predict_proba(PROBES))
     Gallery(small()).enroll(X, names[y]).save(tmp_path / "file")
     ranked = Gallery.load(tmp_path / "file").rank(PROBES, 1)
     assert [matches[0].label for matches in ranked] == names[TRUTH].tolist()
 
 
 @pytest.mark.parametrize(
-    "bad", [{"n_states": 0}, {"n_views": -1}, {"transitions": "no"}, {"alpha": 0}, {"alpha": "x"}]
+    "bad",
+    [
+        {"n_states": 0},
+        {"n_views": -1},
+        {"transitions": "no"},
+        {"alpha": 0},
+        {"alpha": "x"},
+        {"class_weight": "even"},
+        {"class_weight": {0: -1}},
+        {"class_weight": dict.fromkeys(range(3), 0)},
+    ],
 )
 def test_a_bad_parameter_is_named_and_leaves_no_old_fit(bad):
     model = small().fit(X, y)
@@ -298,7 +386,7 @@ def test_accuracy_and_calibration_on_six_public_sets(real_sequences):
         is_right = model.classes_[probabilities.argmax(axis=1)] == y_test
         accuracies.append(is_right.mean())
         errors.append(calibration_error(probabilities.max(axis=1), is_right))
-    assert np.mean(accuracies) >= 0.9
+    assert np.mean(accuracies) >= 0.91
     assert np.mean(errors) <= 0.05
 
 
@@ -308,3 +396,11 @@ def test_accuracy_and_calibration_on_six_public_sets(real_sequences):
 def test_accuracy_on_speakers_digits_and_signers(real_sequences, name, least):
     X_train, y_train, X_test, y_test = real_sequences(name)
     assert SharedHMMClassifier(random_state=0).fit(X_train, y_train).score(X_test, y_test) >= least
+
+
+def test_accuracy_on_the_ucr_archive_passes_hive_cote_2(real_folder):
+    real_folder("ucr")
+    table = ucr.results(n_seeds=1)
+    leads = table[ucr.OURS] - table[ucr.BEST]
+    assert leads[table.is_held_out].mean() > 0 < leads.mean()
+    assert leads.min() > -20

@@ -182,6 +182,7 @@ def test_the_commands_keep_a_gallerys_rate_and_windows(run, hums):
 @pytest.mark.parametrize("name", ["Signers", "Walking"])
 def test_real_probes_are_named_about_as_often_at_half_and_twice_the_rate(name, real_folder):
     real_folder("svc2004")
-    devices = ["The same rate", "Twice", "Half, filtered"]
-    same, twice, half = sampling_rates.named(name, devices=devices)[:, 0]
+    devices = ["The same rate", "Twice", "Half, filtered", "Half, filtered, 1% less gain"]
+    same, twice, half, with_less_gain = sampling_rates.named(name, devices=devices)[:, 0]
     assert min(twice, half) > same - 5
+    assert with_less_gain > 0.8 * same

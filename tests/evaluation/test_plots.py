@@ -28,7 +28,7 @@ from skseqbio.evaluation import (
 )
 from skseqbio.face import RasterScan, SaliencyScanpath, saliency_map
 from skseqbio.gait import FDEITransformer, SilhouetteCleaner
-from tests.generated import make_sequences
+from tests.generated import as_frames, make_sequences
 
 CASE = ["a", "b", "b"], [[3, 0], [2, 1], [-np.inf, 4]], ["a", "b"]
 
@@ -116,10 +116,22 @@ def test_the_evidence_of_a_sequence_has_a_row_a_state_and_builds_up_to_the_score
     samples = [{"a": x[:, :2], "$b$": x[::2, 2:]} for x in X]
     model = make_pipeline(SharedHMMClassifier(3, n_views=2, random_state=0)).fit(samples, y)
     (found,) = model[-1].explain(samples[:1], [2])
-    ax = plot_evidence(model, samples[0], label=2)
+    ax = plot_evidence(model, samples[0], label=2, by="state")
     assert_allclose(ax.images[0].get_array()[:6], found.evidence["a"].reshape(-1, 6).T)
     assert ax.get_yticklabels()[2].get_text() == "$b$ view 0"
-    assert_allclose(ax.figure.axes[1].lines[0].get_ydata()[-1], found.score - found.baseline)
+    assert_allclose(ax.figure.axes[1].lines[0].get_ydata()[-1], found.score - found.baseline, 1e-4)
+
+
+def test_the_channel_that_spoke_comes_first_by_its_name_and_weak_ones_share_a_row():
+    rng, labels = np.random.default_rng(0), np.arange(21) % 2
+    samples = [rng.normal(2 * label * (np.arange(20) == 17), size=(30, 20)) for label in labels]
+    samples = as_frames(samples)
+    model = SharedHMMClassifier(5, random_state=0).fit(samples[1:], labels[1:])
+    (found,), ax = model.explain(samples[:1]), plot_evidence(model, samples[0])
+    names = [label.get_text().split(":")[0] for label in ax.get_yticklabels()]
+    assert (names[0], names[-1]) == ("sensor17", "8 others")
+    assert_allclose(ax.images[0].get_array()[0], found.channel_evidence[:, 17])
+    assert_allclose(ax.images[0].get_array().sum(), found.score - found.baseline, 1e-4)
 
 
 def test_the_evidence_of_a_face_lies_where_the_people_differ():

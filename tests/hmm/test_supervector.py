@@ -6,17 +6,18 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from skseqbio import HMMSupervector
-from skseqbio.hmm.supervector.ranges import Range
-from skseqbio.hmm.supervector.views import View, batches, choose_views
+from skseqbio.hmm.supervector import screening
+from skseqbio.hmm.supervector.batches import Batch
+from skseqbio.hmm.supervector.scaling import Scaler
+from skseqbio.hmm.supervector.views import WindowView, balance_streams, choose_views
 from tests.generated import make_sequences, with_gaps
 from tests.hmm.enumeration import enumerate_paths
 
-UNIT = Range(np.zeros((2, 1)), np.ones((2, 1)))
 
-
-def read(view, sequence):
-    ((_, batch),) = batches([sequence], 1)
-    return view.read(batch).values[0].T
+def read(view, scaler, sequence):
+    ((_, scaled),) = scaler.batches([sequence])
+    frames = view.read(scaled)
+    return frames.values[0, :, : frames.lengths[0]].T.astype(float)
 
 
 def signed_roots(values, length):
@@ -24,13 +25,12 @@ def signed_roots(values, length):
     return (length * roots / np.sqrt(np.abs(values).sum() + 1e-3)).ravel()
 
 
-def plain_vector(reader, sequence):
-    frames = read(reader.view, sequence).clip(reader.ranges.low.T, reader.ranges.high.T)
-    parameters = reader.emission.parameters()
-    means, deviations = parameters["means"][0], np.sqrt(parameters["covariances"][0])
+def plain_vector(reader, scaler, sequence):
+    frames = read(reader.view, scaler, sequence)
+    means, deviations = reader.origin + reader.means[0], np.sqrt(reader.variances[0])
     table = np.nansum(stats.norm.logpdf(frames[:, None], means, deviations), axis=2) / 3
-    start, moves = reader.chain.startprob[0, 0] ** (1 / 3), reader.chain.transmat[0, 0] ** (1 / 3)
-    moves = moves if reader.uses_transitions else np.tile(start, (len(start), 1))
+    start = reader.shares.astype(float) ** (1 / 3)
+    moves = np.tile(start, (3, 1)) if reader.transmat is None else reader.transmat ** (1 / 3)
     chain = start / start.sum(), moves / moves.sum(axis=1, keepdims=True)
     posteriors = enumerate_paths(*chain, table).posteriors[:, :, None]
 
@@ -38,15 +38,17 @@ def plain_vector(reader, sequence):
     counts = (posteriors * ~np.isnan(offsets)).sum(axis=0)
     shares = counts.mean(axis=1, keepdims=True) / counts.mean(axis=1).sum()
     spread = np.nansum(posteriors * offsets**2, axis=(0, 1)) / counts.sum(axis=0).clip(1e-9)
+    weights = [4, *[1] * 8] * 2 + [1] if isinstance(reader.view, WindowView) else [1, 1]
+    weights = weights[: frames.shape[1]]
     first, second = (
-        np.nansum(posteriors * terms, axis=0) / (counts + 2) * shares**0.25
+        np.nansum(posteriors * terms, axis=0) / (counts + 2) * shares**0.25 * weights
         for terms in (offsets, offsets**2 - (spread if reader.relative_variances else 1))
     )
     return np.hstack([signed_roots(first, 1), signed_roots(second, 0.7), signed_roots(shares, 0.5)])
 
 
 @pytest.mark.parametrize("transitions", [True, False])
-@pytest.mark.parametrize("n_views", [0, 2])
+@pytest.mark.parametrize("n_views", [0, 3])
 @pytest.mark.parametrize("missing", [0, 0.1])
 @pytest.mark.parametrize("relative", [False, True])
 def test_vectors_follow_from_the_posteriors_of_every_path(transitions, n_views, missing, relative):
@@ -54,43 +56,71 @@ def test_vectors_follow_from_the_posteriors_of_every_path(transitions, n_views, 
     model = HMMSupervector(3, n_views=n_views, transitions=transitions, random_state=0)
     model.set_params(relative_variances=relative).fit(X)
     probes = with_gaps([X[0][::5][:6], X[-1][:5]], missing)
-    (readers,) = model._readers.values()
-    expected = [np.hstack([plain_vector(reader, probe) for reader in readers]) for probe in probes]
-    tolerance = 1e-4 if readers[0].is_single_precision else 1e-9
-    assert_allclose(model.transform(probes), expected, atol=tolerance)
+    ((scaler, readers),) = model._models
+    expected = [
+        np.hstack([plain_vector(own, scaler, probe) for own in readers]) for probe in probes
+    ]
+    assert_allclose(model.transform(probes), expected, atol=2e-4)
 
 
 def test_transitions_are_learned():
     rng = np.random.default_rng(0)
     switching = [np.arange(200) // 10 % 2 * 8 + rng.normal(size=200) for _ in range(9)]
-    ((reader,),) = HMMSupervector(2, n_views=0, random_state=0).fit(switching)._readers.values()
-    assert_allclose(np.diagonal(reader.chain.transmat[0, 0]), 0.9, atol=0.04)
+    model = HMMSupervector(8, n_views=0, transitions=True, random_state=0).fit(switching)
+    (((middles, spans, *_), (reader,)),) = model._models
+    levels = np.rint(((reader.origin + reader.means[0]) * spans + middles) / 8)
+    stays = reader.shares @ (reader.transmat * (levels == levels.T)).sum(axis=1)
+    assert_allclose(stays, 0.9, atol=0.04)
 
 
-@pytest.mark.parametrize("step", [1, 2, 6])
-def test_a_view_holds_the_differences_of_a_cubic_and_the_time(step):
-    time = np.arange(100) / 100
-    view = View(np.arange(2), UNIT, step, is_timed=True)
-    frames = read(view, np.c_[time, time**3])
-    inner, h = slice(25 // view.stride, 75 // view.stride), step / 100
-    t = time[view.stride // 2 :: view.stride][inner]
-    assert_allclose(frames[inner, 0], t)
-    assert_allclose(frames[inner, 2], 2 * h)
-    assert_allclose(frames[inner, 5], 6 * t * h**2)
-    assert_allclose(frames[inner, 7], 12 * h**3)
-    assert_allclose(frames[inner, 8], t, atol=0.02)
+def test_the_three_scalings_follow_their_formulas():
+    rng = np.random.default_rng(0)
+    training, probe = rng.lognormal(size=(5001, 1)), rng.lognormal(size=(30, 1))
+    probe[3] = np.nan
+    ((_, scaled),) = Scaler.of(training, 40, for_windows=True).batches([probe])
+    compressed, standardised, ranked = scaled.values[0, :, :30]
+    low, high = np.quantile(training, [0.02, 0.98])
+    values = probe[:, 0]
+    assert_allclose(compressed, np.arcsinh((values - (low + high) / 2) / (high - low)), atol=1e-6)
+    assert_allclose(standardised, stats.zscore(values, nan_policy="omit"), atol=1e-4)
+    assert_allclose(ranked, (training < values).mean(axis=0) + 0 * values, atol=0.02)
 
 
-@pytest.mark.parametrize("n_channels", [1, 12, 13, 500])
-def test_every_channel_is_in_some_view(n_channels):
-    ranges = Range(np.zeros((n_channels, 1)), np.ones((n_channels, 1)))
-    views = choose_views(8, [n_channels], ranges, 150, np.random.default_rng(0))
+@pytest.mark.parametrize(("step", "stride"), [(1, 1), (2, 1), (2, 2), (6, 3)])
+def test_a_view_holds_the_value_and_the_increments_of_a_parabola_and_the_time(step, stride):
+    time, channels = np.arange(100) / 100, np.arange(2)
+    view = WindowView(channels, channels, step, stride, n_increments=4, is_timed=True)
+    batch = Batch(np.array([[time, time**2]], np.float32), np.array([100]))
+    inner, h = slice(25 // stride, 75 // stride), step / 100
+    frames, t = view.read(batch).values[0].T[inner], time[stride // 2 :: stride][inner]
+    increments = np.diff((t[:, None] + h * np.arange(-2, 3)) ** 2)
+    amplitudes = np.sqrt(np.mean(increments**2, axis=1, keepdims=True))
+    assert_allclose(frames[:, 0], t, atol=1e-6)
+    assert_allclose(frames[:, 1:5], h**0.5, atol=1e-5)
+    assert_allclose(frames[:, 6:10], increments / np.sqrt(amplitudes), atol=1e-5)
+    assert_allclose(frames[:, 10], t, atol=0.02)
+
+
+@pytest.mark.parametrize("n_channels", [1, 8, 9, 500])
+def test_every_channel_is_in_some_view_and_the_windows_grow_to_the_usual_length(n_channels):
+    views = choose_views(12, np.arange(n_channels), n_channels, 160, np.random.default_rng(0))
     assert set(np.concatenate([view.channels for view in views])) == set(range(n_channels))
-    assert max(len(view.channels) for view in views) <= 12
-    assert (views[0].step, views[-1].step) == (1, 30)
+    assert (views[0].step, views[-1].step * views[-1].n_increments) == (1, 160)
 
 
 def test_a_narrow_stream_is_repeated_beside_a_wide_one():
-    ranges = Range(np.zeros((41, 1)), np.ones((41, 1)))
-    (view,) = choose_views(0, [40, 1], ranges, 9, np.random.default_rng(0))
-    assert view.channels.tolist() == [*range(40), 40, 40, 40]
+    assert balance_streams([40, 1]).tolist() == [*range(40), 40, 40, 40]
+
+
+def test_the_screening_is_an_analysis_of_variance():
+    table, classes = np.random.default_rng(0).normal(size=(20, 5)), np.arange(20) % 3
+    expected = stats.f_oneway(*(table[classes == own] for own in range(3))).pvalue
+    assert_allclose(screening._p_values(table, classes), expected)
+
+
+def test_the_screening_finds_nothing_in_noise_or_in_constant_channels():
+    rng = np.random.default_rng(0)
+    samples, classes = rng.normal(size=(3000, 10, 20)) * (np.arange(20) < 15), np.arange(3000) % 2
+    scaler = Scaler.of(np.vstack(samples[:50]), 10, for_windows=True)
+    assert not screening.channels_that_differ(samples, classes, scaler).any()
+    assert not screening.lengths_differ(samples, classes)

@@ -69,12 +69,12 @@ class Diagonal:
     def log_gaussian(self, means: Floats, covariances: Floats) -> Callable[[Floats], Floats]:
         """A function from encoded frames to Gaussian log-densities."""
         normaliser = np.log(covariances) + LOG_2PI
-        return _quadratic(means, -0.5 / covariances, -0.5 * normaliser)
+        return quadratic(means, -0.5 / covariances, -0.5 * normaliser)
 
     def distances(self, means: Floats, covariances: Floats) -> Callable[[Floats], Distances]:
         """A function from encoded frames to the terms of any elliptical density."""
         width = means.shape[2]
-        squared = _quadratic(means, 1 / covariances, 0.0)
+        squared = quadratic(means, 1 / covariances, 0.0)
         log_variances = _sum_unless_missing(np.broadcast_to(np.log(covariances), means.shape))
 
         def measure(encoded: Floats) -> Distances:
@@ -171,7 +171,7 @@ class Spherical(Diagonal):
         return covariances[..., 0]
 
 
-def _quadratic(
+def quadratic(
     means: Floats, factors: Floats, offsets: Floats | float
 ) -> Callable[[Floats], Floats]:
     """A function that sums ``factors * (x - means)² + offsets`` over the observed features."""

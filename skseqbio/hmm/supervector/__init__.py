@@ -1,4 +1,4 @@
-"""One HMM for all classes, whose statistics turn a sequence into a vector.
+"""Models that all classes share, whose statistics turn a sequence into a vector.
 
-frames → views → a shared HMM for each → statistics for each state → one vector
+frames → scaled channels → views → a model for each view → statistics for each state → one vector
 """

@@ -1,34 +1,42 @@
-"""Training the shared HMMs, on a bounded number of frames drawn from the samples."""
+"""Choosing the views, and training their models on a bounded number of frames."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, cast
+from math import ceil
+from typing import NamedTuple
 
 import numpy as np
-from joblib import delayed
 
 from skseqbio._types import Floats, Ints
 from skseqbio.hmm.batch import Subject
-from skseqbio.hmm.chain import make_topology
-from skseqbio.hmm.emissions.gaussian import Gaussian
-from skseqbio.hmm.settings import Settings
-from skseqbio.hmm.supervector.ranges import Range
-from skseqbio.hmm.supervector.reader import Reader
-from skseqbio.hmm.supervector.views import View, batches, choose_views
-from skseqbio.hmm.training import train
-from skseqbio.hmm.workers import count_workers, run
+from skseqbio.hmm.emissions.diagonal import Diagonal
+from skseqbio.hmm.logspace import softmax
+from skseqbio.hmm.supervector import screening
+from skseqbio.hmm.supervector.reader import Reader, log_densities, moments
+from skseqbio.hmm.supervector.scaling import Scaler
+from skseqbio.hmm.supervector.vectors import SharedModel
+from skseqbio.hmm.supervector.views import (
+    FrameView,
+    LengthView,
+    View,
+    balance_streams,
+    choose_views,
+)
 
-# The states need only cover the data: the linear rule tells the classes apart. More samples,
+# The states need only cover the data, since the linear rule tells the classes apart. More samples,
 # frames or iterations than these cost time and gained no accuracy.
 _MOST_SAMPLES = 128
-_BASE_FRAMES, _FRAMES_PER_STATE = 1000, 24
-_ITERATIONS = 2
+_FRAMES_PER_STATE = 48
+_ITERATIONS = 3
+_SCALER_FRAMES = 8192
 #: As a share of each feature's variance. A higher floor keeps states from settling on a place.
 _VARIANCE_FLOOR = 0.05
-
-_RANGE_FRAMES = 8192
-_BATCH_ELEMENTS = 500_000
-#: Differences of values from 0 to 1 that are smaller than this are rounding errors.
-_ROUNDING = 1e-9
+#: The states start at random frames, with this share of each feature's variance.
+_FIRST_VARIANCE = 0.25
+_ROUNDING = 1e-10  # A smaller variance of scaled values is a rounding error.
+#: The channels that differ between classes get views of their own if they are at most this share.
+_FEW_CHANNELS = 0.5
+#: Where lengths differ between classes, they get this share of the views. One view is drowned.
+_LENGTH_SHARE = 0.25
 
 
 class Design(NamedTuple):
@@ -41,53 +49,86 @@ class Design(NamedTuple):
     seed: int
 
 
-def learn_readers(
-    samples: Subject, widths: Sequence[int], design: Design, n_jobs: int | None = None
-) -> list[Reader]:
-    """Choose the views of samples that hold streams of these widths, and train an HMM for each."""
+class Labelled(NamedTuple):
+    """Distinct sequences, and their classes as numbers from zero."""
+
+    sequences: Sequence[Floats]
+    classes: Ints
+
+
+def learn_model(
+    samples: Subject, widths: Sequence[int], design: Design, labelled: Labelled | None = None
+) -> SharedModel:
+    """Learn the shared model of samples that hold streams of these widths.
+
+    Labels serve only to add views, of what `screening` finds to differ between the classes.
+    """
     rng = np.random.default_rng(design.seed)
     samples = _draw_samples(samples)
-    frames = zip(samples.sequences, _deal(samples.weights, _RANGE_FRAMES), strict=True)
-    ranges = Range.of(np.vstack([own[rng.permutation(len(own))[:n]] for own, n in frames]))
+    dealt = zip(samples.sequences, _deal(samples.weights, _SCALER_FRAMES), strict=True)
+    frames = np.vstack([own[rng.permutation(len(own))[:n]] for own, n in dealt])
     length = np.quantile(samples.lengths, 0.5, weights=samples.weights, method="inverted_cdf")
-    views = choose_views(design.n_views, widths, ranges, length, rng)
+    scaler = Scaler.of(frames, int(length), for_windows=design.n_views > 0)
 
-    work = sum(samples.lengths) * sum(view.n_features for view in views)
-    tasks = (
-        delayed(_learn_reader)(samples, view, design, own_rng)
-        for view, own_rng in zip(views, rng.spawn(len(views)), strict=True)
-    )
-    return list(run(tasks, count_workers(n_jobs, work)))
-
-
-def _learn_reader(samples: Subject, view: View, design: Design, rng: np.random.Generator) -> Reader:
+    views = _choose_views(scaler, widths, design.n_views, labelled, rng)
     # Pairs of neighbouring frames show the transitions, and more of the data than longer runs do.
-    run_length = 2 if design.transitions else 1
-    n_seen = view.length(np.array(samples.lengths)).sum()
-    n_frames = min(_BASE_FRAMES + _FRAMES_PER_STATE * design.n_states, 2 * n_seen)
-    runs = _draw_runs(samples, view, (n_frames // run_length, run_length), rng)
-    ranges = Range.of(runs.reshape(-1, view.n_features), _ROUNDING)
-    ranges.clip(runs.mT)
+    shape = _FRAMES_PER_STATE * design.n_states, 2 if design.transitions else 1
+    runs = _draw_runs(samples, scaler, views, shape, rng)
+    readers = [_train(view, own, design, rng) for view, own in zip(views, runs, strict=True)]
+    return SharedModel(scaler, readers)
 
-    settings = Settings(
-        make_topology("ergodic", design.n_states),
-        emission="gaussian",
-        covariance_type="diag",
-        covariance_pooling=0.0,
-        variance_floor=_VARIANCE_FLOOR,
-        n_mix=1,
-        dof=np.inf,
-        alignment="forward",
-        max_iter=_ITERATIONS,
-        tol=0.0,
-        n_init=1,
-        seed=int(rng.integers(2**31)),
-    )
-    model = train([Subject(list(runs), np.ones(len(runs)))], settings)
-    emission = cast(Gaussian, model.emission)
-    return Reader(
-        view, ranges, emission, model.chain, design.transitions, design.relative_variances
-    )
+
+def _choose_views(
+    scaler: Scaler,
+    widths: Sequence[int],
+    n_views: int,
+    labelled: Labelled | None,
+    rng: np.random.Generator,
+) -> list[View]:
+    channels = balance_streams(widths)
+    channels = channels[scaler.varies[channels]] if scaler.varies.any() else channels[:1]
+    if not n_views:
+        return [FrameView(channels)]
+    views = choose_views(n_views, channels, sum(widths), scaler.usual_length, rng)
+    if labelled and (few := int(_FEW_CHANNELS * scaler.varies.sum())):
+        useful = np.flatnonzero(screening.channels_that_differ(*labelled, scaler))
+        if 0 < len(useful) <= few:
+            views += choose_views(len(views), useful, sum(widths), scaler.usual_length, rng)
+    if labelled and screening.lengths_differ(*labelled):
+        views += [LengthView(channels)] * ceil(_LENGTH_SHARE * len(views))
+    return views
+
+
+def _train(view: View, runs: Floats, design: Design, rng: np.random.Generator) -> Reader:
+    """A few iterations of EM for a Gaussian mixture, on (n_runs, run_length, n_features)."""
+    frames = runs.reshape(-1, runs.shape[2])
+    observed = ~np.isnan(frames)
+    n_observed = observed.sum(axis=0, dtype=np.float32).clip(1)
+    origin = np.where(observed, frames, 0).sum(axis=0, keepdims=True) / n_observed
+    centred = np.where(observed, frames - origin, 0)
+    spread = (centred**2).sum(axis=0) / n_observed
+    spread[spread < _ROUNDING] = 1  # Any variance will do for a constant feature.
+
+    means = centred[None, rng.choice(len(frames), design.n_states, replace=False)]
+    variances = np.broadcast_to(_FIRST_VARIANCE * spread, means.shape)
+    shares = np.ones(design.n_states, np.float32)
+    encoded = Diagonal().encode(frames[None], origin, np.ones((1, len(frames)), bool))
+    for _ in range(_ITERATIONS):
+        table = log_densities(encoded, means, variances, temperature=1)
+        posteriors = softmax(table + np.log(shares)[:, None], axis=1)
+        counts, _, first, second = moments(encoded, means, posteriors)
+        # One more frame, at the state's mean and with the features' whole spread, is the prior.
+        shifts = first / (counts + 1)
+        means = means + shifts
+        variances = (second - shifts * first + spread) / (counts + 1)
+        variances = np.maximum(variances, _VARIANCE_FLOOR * spread)
+        shares = (posteriors[0].sum(axis=1) + 1) / (len(frames) + design.n_states)
+
+    transmat = None
+    if design.transitions:
+        moves = posteriors[0, :, 0::2] @ posteriors[0, :, 1::2].T + shares
+        transmat = moves / moves.sum(axis=1, keepdims=True)
+    return Reader(view, origin, means, variances, shares, transmat, design.relative_variances)
 
 
 def _draw_samples(samples: Subject) -> Subject:
@@ -99,23 +140,28 @@ def _draw_samples(samples: Subject) -> Subject:
 
 
 def _draw_runs(
-    samples: Subject, view: View, shape: tuple[int, int], rng: np.random.Generator
-) -> Floats:
-    """Runs of a view's frames, of shape (n_runs, run_length, n_features).
+    samples: Subject,
+    scaler: Scaler,
+    views: list[View],
+    shape: tuple[int, int],
+    rng: np.random.Generator,
+) -> list[Floats]:
+    """For each view, runs of its frames, of shape (n_runs, run_length, n_features).
 
     Each sample gives runs in proportion to its weight, however long it is.
     """
     n_runs, run_length = shape
     owners = np.repeat(np.arange(len(samples.weights)), _deal(samples.weights, n_runs))
-    lengths = view.length(np.array(samples.lengths))[owners, None]
-    starts = rng.integers(np.maximum(lengths - run_length, 0), endpoint=True)
-    frames = np.minimum(starts + np.arange(run_length), lengths - 1)
-
-    runs = np.empty((*shape, view.n_features))
-    most_frames = _BATCH_ELEMENTS // max(samples.sequences[0].shape[1], view.n_features)
-    for indices, batch in batches(samples.sequences, most_frames):
+    places = rng.random((len(views), n_runs, 1))
+    runs = [np.empty((*shape, len(view.feature_channels)), np.float32) for view in views]
+    for indices, scaled in scaler.batches(samples.sequences):
         which, rows = np.nonzero(owners[:, None] == indices)
-        runs[which] = view.read(batch).values[rows[:, None], :, frames[which]]
+        for view, own_places, own_runs in zip(views, places, runs, strict=True):
+            values, lengths = view.read(scaled)
+            lengths = lengths[rows, None]
+            starts = (own_places[which] * np.maximum(lengths - run_length + 1, 1)).astype(int)
+            frames = np.minimum(starts + np.arange(run_length), lengths - 1)
+            own_runs[which] = values[rows[:, None], :, frames]
     return runs
 
 

@@ -1,4 +1,4 @@
-"""A view's shared HMM, and the vector that it makes of a sequence."""
+"""A view's shared model, and the vector that it makes of a sequence."""
 
 from typing import NamedTuple
 
@@ -7,11 +7,11 @@ import numpy as np
 from skseqbio._types import Bools, Floats
 from skseqbio.hmm.chain import Chain
 from skseqbio.hmm.emissions.base import ratio
-from skseqbio.hmm.emissions.gaussian import Gaussian
+from skseqbio.hmm.emissions.diagonal import Diagonal, Moments, quadratic
 from skseqbio.hmm.logspace import log, softmax
 from skseqbio.hmm.recursions import forward_backward
-from skseqbio.hmm.supervector.ranges import Range
-from skseqbio.hmm.supervector.views import Batch, View
+from skseqbio.hmm.supervector.batches import Batch
+from skseqbio.hmm.supervector.views import View
 
 #: A path's log-probability is divided by this, so that a frame near a border counts for both
 #: states. Higher values blur the states into one.
@@ -25,12 +25,19 @@ _PART_LENGTHS = (1.0, 0.7, 0.5)
 #: Below this a root turns into a straight line, and so does not magnify rounding errors.
 _ROOT_KNEE = 1e-3
 
+_DIAGONAL = Diagonal()
 
-class Reading(NamedTuple):
-    """What a `Reader` finds in a batch. Each part of the vectors is ``sums * gains``."""
 
-    encoded: Floats  #: (n_sequences, n_frames, width)
-    posteriors: Floats  #: (n_sequences, n_states, n_frames)
+class Evidence(NamedTuple):
+    """Two ways to split one sequence's part in a score. Each has a row for each of its frames."""
+
+    by_state: Floats
+    by_feature: Floats
+
+
+class _Terms(NamedTuple):
+    """The three parts of the vectors, each of which is ``sums * gains``."""
+
     #: Sums over frames of the posteriors: times the deviations from the state's mean, times their
     #: squares less its variance, and alone. Shapes are (n_sequences, n_states, n_features or 1).
     sums: list[Floats]
@@ -40,114 +47,113 @@ class Reading(NamedTuple):
 
 
 class Reader(NamedTuple):
-    """A view, and the HMM that all samples share in it."""
+    """A view, and the diagonal Gaussian states that all samples share in it."""
 
     view: View
-    ranges: Range  #: of the view's features
-    emission: Gaussian
-    chain: Chain
-    #: Whether posteriors come from forward-backward, or from each frame alone as in a mixture.
-    uses_transitions: bool
+    origin: Floats  #: Frames are read relative to this. Shape (1, n_features).
+    means: Floats  #: Shape (1, n_states, n_features).
+    variances: Floats  #: Shape (1, n_states, n_features).
+    shares: Floats  #: Each state's share of the training frames, shape (n_states,).
+    #: With these, posteriors come from forward-backward. Without, the model is a mixture.
+    transmat: Floats | None
     #: Whether a state's variance is first scaled by the sequence's spread around all the states.
     relative_variances: bool
 
     @property
-    def n_states(self) -> int:
-        """The model's number of states."""
-        return self.emission.offsets.shape[1]
-
-    @property
     def width(self) -> int:
         """The length of this view's vector."""
-        return self.n_states * (2 * self.view.n_features + 1)
+        return 2 * self.means.size + len(self.shares)
 
-    @property
-    def is_single_precision(self) -> bool:
-        """Whether to read in float32, which halves the time.
+    def vectors(self, scaled: Batch) -> Floats:
+        """Each sequence's vector, shape (n_sequences, width)."""
+        sums, gains, _ = self._terms(*self._read(scaled))
+        parts = map(np.multiply, sums, gains)
+        return np.hstack([part.reshape(len(scaled.lengths), -1) for part in parts])
 
-        Its rounding would show a sample's batch, unless each sample has products of its own. So it
-        serves only a mixture on plain frames, whose batches must then hold no padding.
+    def evidence(self, scaled: Batch, coefficients: Floats) -> list[Evidence]:
+        """Each frame's part in the product of its sequence's vector and ``coefficients``.
+
+        With the gains held fixed, a vector is a sum over frames, so the parts add up to that
+        product. What a state's share of the frames adds is divided equally among the features.
         """
-        return not (self.uses_transitions or self.view.step)
-
-    def vectors(self, batch: Batch) -> Floats:
-        """Each sequence's vector: (n_sequences, width)."""
-        _, _, sums, gains, _ = self._read(batch)
-        vectors = np.empty((len(batch.lengths), self.width))
-        for own_sums, own_gains, part in zip(sums, gains, self._parts(vectors), strict=True):
-            np.multiply(own_sums, own_gains, out=part)
-        return vectors
-
-    def evidence(self, batch: Batch, coefficients: Floats) -> list[Floats]:
-        """Each frame's and state's share in the product of a vector and its ``coefficients``.
-
-        With the gains held fixed, a vector is a sum over frames, so the shares add up to that
-        product. For each sequence the result has shape (n_frames, n_states).
-        """
-        encoded, posteriors, _, gains, variances = self._read(batch)
-        linear, square, constant = map(np.multiply, self._parts(coefficients), gains)
-        means = self.emission.offsets
-        frames, observed = self.emission.structure.decode(encoded, self.view.n_features)
-        observed = np.broadcast_to(observed, frames.shape)
-        terms = frames**2 @ square.mT + frames @ (linear - 2 * square * means).mT
-        terms += observed @ (square * (means**2 - variances) - linear * means).mT
-        terms += observed.mean(axis=2, keepdims=True) @ constant.mT
-        terms *= posteriors.mT
+        encoded, posteriors = self._read(scaled)
+        _, gains, variances = self._terms(encoded, posteriors)
+        means, (_, n_states, n_features) = self.means, self.means.shape
+        linear, square, constant = (
+            part.reshape(len(part), n_states, -1) * own_gains
+            for part, own_gains in zip(
+                np.split(coefficients, [means.size, 2 * means.size], axis=1), gains, strict=True
+            )
+        )
+        frames, observed = _DIAGONAL.decode(encoded, n_features)
+        # In each state, a feature's part is a polynomial of the second degree in its value.
+        powers = [frames**2, frames, np.broadcast_to(observed, frames.shape)]
+        factors = [
+            square,
+            linear - 2 * square * means,
+            square * (means**2 - variances) - linear * means + constant / n_features,
+        ]
+        pairs = list(zip(powers, factors, strict=True))
+        by_state = np.sum([power @ factor.mT for power, factor in pairs], axis=0) * posteriors.mT
+        by_feature = np.sum([power * (posteriors.mT @ factor) for power, factor in pairs], axis=0)
 
         # A view's frame stands for several of the sequence's, which share its evidence.
-        by_frame = []
-        for own, n_frames in zip(terms, batch.lengths, strict=True):
-            sources = (np.arange(n_frames) // self.view.stride).clip(
-                max=self.view.length(n_frames) - 1
+        found = []
+        for n_frames, *tables in zip(scaled.lengths, by_state, by_feature, strict=True):
+            sources = np.minimum(
+                np.arange(n_frames) // self.view.stride, self.view.length(n_frames) - 1
             )
-            by_frame.append(own[sources] / np.bincount(sources)[sources, None])
-        return by_frame
+            n_sharing = np.bincount(sources)[sources, None]
+            found.append(Evidence(*(table[sources] / n_sharing for table in tables)))
+        return found
 
-    def _read(self, batch: Batch) -> Reading:
-        seen = self.view.read(batch)
-        values, present = seen.values, seen.present
-        if self.view.step:
-            self.ranges.clip(values)
-        if self.is_single_precision:
-            values = values.astype(np.float32)
-        encoded = self.emission.encode(values.mT, present)
-        posteriors = self._posteriors(self.emission.log_density(encoded), present)
-        statistics = self.emission.statistics(encoded, posteriors)
+    def _read(self, scaled: Batch) -> tuple[Floats, Floats]:
+        """The view's encoded frames, and the posteriors: (n_sequences, n_states, n_frames)."""
+        frames = self.view.read(scaled)
+        present = frames.present
+        encoded = _DIAGONAL.encode(frames.values.mT, self.origin, present)
+        table = log_densities(encoded, self.means, self.variances, _TEMPERATURE)
+        if self.transmat is None:
+            table += log(self.shares)[:, None] / _TEMPERATURE
+            return encoded, softmax(table, axis=1)
+        return encoded, _smoothed_posteriors(table, present, self.shares, self.transmat)
 
-        counts, variances = statistics.weight.astype(np.float64), self.emission.covariances
+    def _terms(self, encoded: Floats, posteriors: Floats) -> _Terms:
+        counts, _, first, second = moments(encoded, self.means, posteriors)
         visits = counts.mean(axis=2, keepdims=True)
-        n_frames = np.maximum(visits.sum(axis=1, keepdims=True), 1e-100)
+        n_frames = np.maximum(visits.sum(axis=1, keepdims=True), 1e-30)
         trust = (visits / n_frames) ** _SHARE_POWER / (counts + _RELEVANCE)
-        expected = variances
+        expected = variances = self.variances
         if self.relative_variances:
-            squares = (statistics.second / variances).sum(axis=1, keepdims=True)
+            squares = (second / variances).sum(axis=1, keepdims=True)
             expected = variances * ratio(squares, counts.sum(axis=1, keepdims=True), 1.0)
-        sums = [statistics.first, statistics.second - counts * expected, visits]
-        scales = [trust / np.sqrt(variances), trust / variances, 1 / n_frames]
-        gains = list(map(_root_gains, sums, scales, _PART_LENGTHS))
-        return Reading(encoded, posteriors, sums, gains, expected)
-
-    def _posteriors(self, table: Floats, present: Bools) -> Floats:
-        """Overwrite log-densities, of shape (n_sequences, n_states, n_frames), with posteriors."""
-        if not self.uses_transitions:
-            table += self.chain.log_start()[:, :, None].astype(table.dtype)
-            table *= 1 / _TEMPERATURE
-            return softmax(table, axis=1)
-        chain = Chain(_tempered(self.chain.startprob), _tempered(self.chain.transmat))
-        tempered = np.multiply(table.transpose(1, 2, 0), 1 / _TEMPERATURE, order="C")
-        forward_backward(chain, tempered[None], 1.0 * present.T[None])
-        table[...] = tempered.transpose(2, 0, 1)
-        return table
-
-    def _parts(self, vectors: Floats) -> list[Floats]:
-        """The three parts in place, each of shape (n_sequences, n_states, n_features or 1)."""
-        size = self.n_states * self.view.n_features
-        parts = vectors[:, :size], vectors[:, size : 2 * size], vectors[:, 2 * size :]
-        return [part.reshape(len(vectors), self.n_states, -1) for part in parts]
+        sums = [first, second - counts * expected, visits]
+        weights = self.view.feature_weights
+        scales = [trust * (weights / variances**0.5), trust * (weights / variances), 1 / n_frames]
+        return _Terms(sums, list(map(_root_gains, sums, scales, _PART_LENGTHS)), expected)
 
 
-def _tempered(probabilities: Floats) -> Floats:
-    return softmax(log(probabilities) / _TEMPERATURE, axis=-1)
+def log_densities(encoded: Floats, means: Floats, variances: Floats, temperature: float) -> Floats:
+    """Gaussian log-densities over a temperature, less a term that all states share."""
+    factor = -0.5 / temperature
+    return quadratic(means, factor / variances, factor * np.log(variances))(encoded)
+
+
+def moments(encoded: Floats, means: Floats, posteriors: Floats) -> Moments:
+    """Each state's sums of posteriors, of deviations from its mean, and of their squares."""
+    return _DIAGONAL.moments(encoded, means, means, posteriors, posteriors)
+
+
+def _smoothed_posteriors(table: Floats, present: Bools, shares: Floats, transmat: Floats) -> Floats:
+    """Overwrite tempered log-densities with the posteriors of forward-backward."""
+    start, moves = (
+        softmax(log(own.astype(float))[None, None] / _TEMPERATURE, axis=-1)
+        for own in (shares, transmat)
+    )
+    by_frame = np.array(table.transpose(1, 2, 0)[None], np.float64, order="C")
+    forward_backward(Chain(start, moves), by_frame, 1.0 * present.T[None])
+    table[...] = by_frame[0].transpose(2, 0, 1)
+    return table
 
 
 def _root_gains(sums: Floats, scales: Floats, length: float) -> Floats:

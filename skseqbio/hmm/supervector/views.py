@@ -1,137 +1,198 @@
-"""Views of a sequence: its channels at one time scale, with their differences."""
+"""Views of a sequence: windows over some of its scaled channels, at one time scale."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
+from numpy.lib.stride_tricks import sliding_window_view
 
-from skseqbio._types import Bools, Floats, Ints
-from skseqbio.hmm.supervector.ranges import Range
+from skseqbio._types import Floats, Ints
+from skseqbio.hmm.supervector.batches import Batch
+from skseqbio.hmm.supervector.scaling import Scaling
 
-#: The step of the coarsest view, as a share of the median length.
-_COARSEST_STEP = 0.2
-#: More channels than this are dealt out among the views, which bounds each one's cost.
-_MOST_CHANNELS = 12
+#: The scalings that the views take in turn. Ranks have few, since they magnify a sensor's drift.
+_TURNS = (
+    Scaling.RANKED,
+    Scaling.STANDARDISED,
+    Scaling.COMPRESSED,
+    Scaling.COMPRESSED,
+    Scaling.STANDARDISED,
+    Scaling.COMPRESSED,
+)
+#: More channels than this are dealt out among the views, which bounds the cost of each.
+_MOST_CHANNELS = 8
+#: The increments in a window, of one channel and of all together. More would describe longer
+#: patterns, take more time, and drown the channels' levels.
+_MOST_INCREMENTS_EACH, _MOST_INCREMENTS = 8, 24
+#: A window moves by whole steps if that leaves the view so many frames, and else by half steps.
+_ENOUGH_FRAMES = 64
+#: A smoothed value weighs as much as this many increments. A higher weight favours classes that
+#: differ in their levels over those that differ in their shapes.
+_VALUE_WEIGHT = 4.0
 #: A stream has at least this share of the widest one's channels, which would otherwise drown it.
 _LEAST_STREAM_SHARE = 1 / 12
 #: A smoothed value is missing if it rests on less than this share of its usual weight.
 _LEAST_SUPPORT = 0.1
+#: Increments with a smaller mean square than this may be rounding errors, and are not magnified.
+_LEAST_ENERGY = 1e-9
 
 
-class Batch(NamedTuple):
-    """Sequences side by side. A shorter one repeats its last frame."""
-
-    values: Floats  #: (n_sequences, n_features, n_frames)
-    lengths: Ints
-
-    @property
-    def present(self) -> Bools:
-        """Which frames are no padding, shape (n_sequences, n_frames)."""
-        return np.arange(self.values.shape[2]) < self.lengths[:, None]
-
-
-class View(NamedTuple):
-    """How one model reads a sequence."""
+class WindowView(NamedTuple):
+    """For each frame and channel: the smoothed value, and its increments in a window around it."""
 
     channels: Ints
-    ranges: Range  #: of those channels
-    #: Frames between the values that are differenced; 0 for the frames as they are.
-    step: int
-    #: Whether the share of the sequence that has passed is a feature.
+    rows: Ints  #: Where one scaling of those channels lies in a scaled batch.
+    step: int  #: The frames that an increment spans: one, or an even number.
+    stride: int  #: Frames of the sequence for each frame of the view: the step, or half of it.
+    n_increments: int
+    #: Whether there is one more feature: the frame's position in the sequence, from 0 to 1.
     is_timed: bool
 
     @property
-    def stride(self) -> int:
-        """Frames of the sequence for each frame of the view."""
-        return max(self.step // 2, 1)
+    def feature_channels(self) -> Ints:
+        """The channel of each feature, or -1 for none."""
+        channels = self.channels.repeat(1 + self.n_increments)
+        return np.append(channels, -1) if self.is_timed else channels
 
     @property
-    def n_features(self) -> int:
-        """Each channel gives its level and, with a step, its first three differences."""
-        return len(self.channels) * (4 if self.step else 1) + self.is_timed
+    def feature_weights(self) -> Floats:
+        """Each feature's weight in the vector."""
+        weights = [_VALUE_WEIGHT, *[1] * self.n_increments] * len(self.channels)
+        return np.array(weights + [1] * self.is_timed, np.float32)
 
     def length(self, n_frames: Any) -> Any:
         """The view's number of frames, each of which lies in the middle of its stride."""
         return np.maximum(-(-(n_frames - self.stride // 2) // self.stride), 1)
 
-    def read(self, batch: Batch) -> Batch:
+    def read(self, scaled: Batch) -> Batch:
         """The view's frames. A feature is missing if a value that it needs is."""
-        values = self.ranges.rescale(batch.values.take(self.channels, axis=1))
-        if not self.step:
-            return Batch(values, batch.lengths)
-        step, stride, lengths = self.step, self.stride, self.length(batch.lengths)
-        with_ends_repeated = np.arange(-2 * step, values.shape[2] + 2 * step + stride)
-        smooth = _smoothed(values.take(with_ends_repeated, axis=2, mode="clip"), step)
-        starts = stride // 2 + step * np.arange(5)
-        far_back, back, here, ahead, far_ahead = (
-            smooth[:, :, start : start + lengths.max() * stride : stride] for start in starts
-        )
-        slope = ahead - back
-        features = [here, slope, ahead + back - 2 * here, far_ahead - far_back - 2 * slope]
+        n_frames, lag = int(self.length(scaled.values.shape[2])), self.step // self.stride
+        reach = self.n_increments // 2 * lag
+        smooth = self._smoothed(scaled.values.take(self.rows, axis=1), -reach, n_frames + reach)
+        increments = smooth[:, :, lag:] - smooth[:, :, :-lag]
+
+        def windows(values: Any) -> Any:
+            """Shape (n_sequences, n_channels, n_increments, n_frames)."""
+            return sliding_window_view(values, n_frames, axis=2)[:, :, ::lag]
+
+        # Each window is divided by the square root of its amplitude. Quiet parts then count
+        # beside loud ones, and loud ones can still be told from them.
+        squares, missing = increments**2, np.isnan(increments)
+        counts = self.n_increments
+        if missing.any():
+            squares[missing] = 0
+            counts = windows(~missing).sum(axis=2, dtype=np.float32).clip(1)
+        gains = 1 / np.sqrt(np.sqrt(windows(squares).sum(axis=2) / counts + _LEAST_ENERGY))
+
+        n_channels, lengths = len(self.channels), self.length(scaled.lengths)
+        n_features = n_channels * (1 + self.n_increments)
+        features = np.empty((len(smooth), n_features + self.is_timed, n_frames), np.float32)
+        by_channel = features[:, :n_features].reshape(len(smooth), n_channels, -1, n_frames)
+        by_channel[:, :, 0] = smooth[:, :, reach : reach + n_frames]
+        np.multiply(windows(increments), gains[:, :, None], out=by_channel[:, :, 1:])
         if self.is_timed:
-            features.append((np.arange(lengths.max()) + 0.5) / lengths[:, None, None])
-        return Batch(np.concatenate(features, axis=1), lengths)
+            features[:, -1] = (np.arange(n_frames) + 0.5) / lengths[:, None]
+        return Batch(features, lengths)
+
+    def _smoothed(self, values: Floats, start: int, stop: int) -> Floats:
+        """Gaussian averages of the observed values, for these frames of the view.
+
+        The standard deviation is half a step. Beyond its ends, a sequence stays constant.
+        """
+        radius = self.step * (self.step > 1)
+        first, last = np.array([start, stop - 1]) * self.stride + self.stride // 2
+        values = values.take(np.arange(first - radius, last + radius + 1), axis=2, mode="clip")
+        if not radius:
+            return values
+        kernel = np.exp(-0.5 * np.linspace(-2, 2, 2 * radius + 1, dtype=np.float32) ** 2)
+        kernel /= kernel.sum()
+
+        def average(series: Floats) -> Floats:
+            around = sliding_window_view(series, len(kernel), axis=2)[:, :, :: self.stride]
+            return np.einsum("...k,k->...", around, kernel)
+
+        missing = np.isnan(values)
+        if not missing.any():
+            return average(values)
+        support = 1 - average(missing.astype(np.float32))
+        support[support < _LEAST_SUPPORT] = np.nan
+        return average(np.where(missing, 0, values)) / support
+
+
+class FrameView(NamedTuple):
+    """The frames as they are."""
+
+    channels: Ints
+    stride: int = 1
+    feature_weights: float = 1.0
+
+    @property
+    def feature_channels(self) -> Ints:
+        """The channel of each feature."""
+        return self.channels
+
+    def length(self, n_frames: Any) -> Any:
+        """The view's number of frames."""
+        return n_frames
+
+    def read(self, scaled: Batch) -> Batch:
+        """The view's frames."""
+        return Batch(scaled.values.take(self.channels, axis=1), scaled.lengths)
+
+
+class LengthView(NamedTuple):
+    """One frame for the whole sequence, whose only feature is the logarithm of its length."""
+
+    channels: Ints
+    stride: int = np.iinfo(np.int32).max
+    feature_weights: float = 1.0
+
+    @property
+    def feature_channels(self) -> Ints:
+        """The feature belongs to no channel."""
+        return np.array([-1])
+
+    def length(self, n_frames: Any) -> Any:
+        """The view's number of frames."""
+        return np.ones_like(n_frames)
+
+    def read(self, scaled: Batch) -> Batch:
+        """The view's frames."""
+        log_lengths = np.log(scaled.lengths, dtype=np.float32)
+        return Batch(log_lengths[:, None, None], self.length(scaled.lengths))
+
+
+View = WindowView | FrameView | LengthView
+
+
+def balance_streams(widths: Sequence[int]) -> Ints:
+    """The channels of streams that lie side by side, with those of a narrow stream repeated."""
+    repeats = [max(round(_LEAST_STREAM_SHARE * max(widths) / width), 1) for width in widths]
+    return np.repeat(np.arange(sum(widths)), np.repeat(repeats, widths))
 
 
 def choose_views(
-    n_views: int, widths: Sequence[int], ranges: Range, length: float, rng: np.random.Generator
+    n_views: int, channels: Ints, n_channels: int, length: int, rng: np.random.Generator
 ) -> list[View]:
-    """Views whose steps rise in equal ratios from one frame, every other one with time.
+    """Views of these ``channels``, which are some of ``n_channels``.
 
-    ``widths`` are those of the streams that lie side by side, and ``length`` is the usual one.
-    Where ``n_views`` cannot hold all channels there are more, so that none goes unread.
+    Their steps rise in equal ratios from one frame, until a window is as long as ``length``. The
+    scalings take turns, and every other view is timed. Where ``n_views`` cannot hold all the
+    channels there are more, so that none goes unread.
     """
-    repeats = [max(round(_LEAST_STREAM_SHARE * max(widths) / width), 1) for width in widths]
-    channels = np.repeat(np.arange(sum(widths)), np.repeat(repeats, widths))
-    varies = (ranges.high > ranges.low)[channels, 0]
-    channels = channels[varies] if varies.any() else channels[:1]
-    if not n_views:
-        return [View(channels, ranges.take(channels), 0, False)]
     n_each = min(len(channels), _MOST_CHANNELS)
     n_views = max(n_views, ceil(len(channels) / n_each))
-    dealt = np.sort(np.resize(rng.permutation(channels), (n_views, n_each)), axis=1)
-    steps = np.geomspace(1, max(_COARSEST_STEP * length, 1), n_views).round().astype(int).tolist()
+    n_increments = min(2 * round(_MOST_INCREMENTS / n_each / 2), _MOST_INCREMENTS_EACH)
+    steps = np.geomspace(1, max(length / n_increments, 1), n_views)
+    steps = np.where(steps < 1.5, 1, 2 * np.rint(steps / 2)).astype(int)
+    strides = np.where(length >= _ENOUGH_FRAMES * steps, steps, np.maximum(steps // 2, 1))
+    # The views of one scaling are dealt their channels in a row, so that they share few.
+    scalings, dealt = np.resize(_TURNS, n_views), np.empty((n_views, n_each), dtype=np.intp)
+    by_scaling = np.argsort(scalings, kind="stable")
+    dealt[by_scaling] = np.sort(np.resize(rng.permutation(channels), dealt.shape), axis=1)
+    rows = dealt + n_channels * scalings[:, None]
     return [
-        View(own, ranges.take(own), step, is_timed=number % 2 == 1)
-        for number, (own, step) in enumerate(zip(dealt, steps, strict=True))
+        WindowView(dealt[n], rows[n], int(steps[n]), int(strides[n]), n_increments, n % 2 == 1)
+        for n in range(n_views)
     ]
-
-
-def batches(
-    sequences: Sequence[Floats], most_frames: int, *, may_pad: bool = True
-) -> Iterator[tuple[Ints, Batch]]:
-    """Sequences of like length, side by side, with their indices."""
-    lengths = np.array([len(sequence) for sequence in sequences])
-    order = np.argsort(-lengths, kind="stable")
-    while len(order):
-        longest = lengths[order[0]]
-        shortest = longest - may_pad * longest // 3
-        candidates = order[: max(most_frames // longest, 1)]
-        indices, order = np.split(order, [(lengths[candidates] >= shortest).sum()])
-        values = np.empty((len(indices), sequences[0].shape[1], longest))
-        for row, index in zip(values, indices.tolist(), strict=True):
-            sequence = sequences[index]
-            row[:, : len(sequence)] = sequence.T
-            row[:, len(sequence) :] = sequence[-1, :, None]
-        yield indices, Batch(values, lengths[indices])
-
-
-def _smoothed(values: Floats, step: int) -> Floats:
-    """A triangular average of the values that are there, with a deviation of half a step."""
-    width = 2 * int(0.6 * step) + 1
-    if width == 1:
-        return values
-
-    def blur(series: Floats) -> Floats:
-        once = uniform_filter1d(series, width, axis=2, mode="nearest")
-        return uniform_filter1d(once, width, axis=2, mode="nearest")
-
-    missing = np.isnan(values)
-    if not missing.any():
-        return blur(values)
-    support = blur(1.0 - missing)
-    # The margin keeps rounding errors from deciding where the support is exactly the limit.
-    support[support < _LEAST_SUPPORT - 1e-9] = np.nan
-    return blur(np.where(missing, 0, values)) / support

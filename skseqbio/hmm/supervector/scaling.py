@@ -1,0 +1,107 @@
+"""Scaling each channel, so that no unit, offset or outlier decides what the models see."""
+
+from collections.abc import Iterator, Sequence
+from enum import IntEnum
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from skseqbio._types import Bools, Floats, Ints
+from skseqbio.hmm.supervector.batches import Batch, batches
+from skseqbio.hmm.workers import block_size
+
+#: The quantiles that are kept. A channel's span runs from the second to the last but one.
+_LEVELS = np.linspace(0, 1, 51)
+#: How far values may lie from the middle of their span, in spans. For frames that are read as they
+#: are, that is ten standard deviations of a Gaussian. The far limit only catches sentinel values.
+_NEAR_LIMIT, _FAR_LIMIT = 2.5, 1000.0
+#: A sequence whose standard deviation is below this share of the span counts as constant.
+_LEAST_DEVIATION = 1e-6
+_BATCH_VALUES = 200_000
+
+
+class Scaling(IntEnum):
+    """The ways to scale a channel for views with windows, in their order in a scaled batch."""
+
+    #: The inverse hyperbolic sine, which is linear for usual values and logarithmic beyond them.
+    COMPRESSED = 0
+    #: Standardised within the sequence, which shows its shape at any level and amplitude.
+    STANDARDISED = 1
+    #: The rank among the training values, which tames heavy tails and spreads crowded values.
+    RANKED = 2
+
+
+class Scaler(NamedTuple):
+    """Where each channel's values lie in the training samples."""
+
+    middles: Floats  #: Of the spans, shape (n_channels, 1).
+    spans: Floats  #: Shape (n_channels, 1). Zero for a constant channel.
+    quantiles: Floats  #: In spans from the middle, shape (n_channels, n_levels).
+    ranks: Floats  #: Of those quantiles, from 0 to 1. Equal quantiles share their mean rank.
+    usual_length: int  #: The sequences' median.
+    for_windows: bool  #: Whether the views have windows, or read the frames as they are.
+
+    @classmethod
+    def of(cls, frames: Floats, usual_length: int, for_windows: bool) -> Self:
+        """Measure frames of shape (n_frames, n_channels)."""
+        ordered = np.sort(frames.T, axis=1).astype(np.float64)
+        last = np.maximum((~np.isnan(ordered)).sum(axis=1, keepdims=True) - 1, 0)
+        places = np.rint(_LEVELS * last).astype(int)
+        quantiles: Floats = np.nan_to_num(np.take_along_axis(ordered, places, axis=1))
+        least, low, high, most = quantiles.T[[0, 1, -2, -1], :, None]
+        rounding = 4 * np.spacing(np.abs(high))
+        # A channel that nearly always has one value holds its information in the rare other ones.
+        is_sparse = high - low <= rounding
+        low, high = np.where(is_sparse, least, low), np.where(is_sparse, most, high)
+        middles, spans = (low + high) / 2, np.where(high - low > rounding, high - low, 0)
+        quantiles = _in_spans(quantiles, middles, spans, _FAR_LIMIT)
+        ranks = (1 + np.sign(quantiles[:, :, None] - quantiles[:, None]).mean(axis=2)) / 2
+        return cls(middles, spans, quantiles, ranks, usual_length, for_windows)
+
+    @property
+    def varies(self) -> Bools:
+        """Which channels are not constant."""
+        return self.spans[:, 0] > 0
+
+    def batches(self, sequences: Sequence[Floats]) -> Iterator[tuple[Ints, Batch]]:
+        """The scaled sequences in single precision, with their indices."""
+        scale = self._three_ways if self.for_windows else self._clipped
+        for indices, batch in batches(sequences, self.usual_length, block_size(_BATCH_VALUES)):
+            yield indices, Batch(scale(batch), batch.lengths)
+
+    def _clipped(self, batch: Batch) -> Floats:
+        return _in_spans(batch.values, self.middles, self.spans, _NEAR_LIMIT).astype(np.float32)
+
+    def _three_ways(self, batch: Batch) -> Floats:
+        values = _in_spans(batch.values, self.middles, self.spans, _FAR_LIMIT)
+        scaled = np.empty(
+            (len(values), len(Scaling) * values.shape[1], values.shape[2]), np.float32
+        )
+        compressed, standardised, ranked = np.split(scaled, len(Scaling), axis=1)
+        np.arcsinh(values, out=compressed, dtype=np.float32)
+        for channel, table in enumerate(zip(self.quantiles, self.ranks, strict=True)):
+            ranked[:, channel] = np.interp(values[:, channel], *table)
+        values -= mean_over_frames(values, batch.present)
+        deviations = np.sqrt(mean_over_frames(values**2, batch.present))
+        np.divide(values, deviations + _LEAST_DEVIATION, out=standardised)
+        return scaled
+
+
+def _in_spans(values: Floats, middles: Floats, spans: Floats, limit: float) -> Floats:
+    """Overwrite (..., n_channels, n_frames) with the distances from the middle, in spans."""
+    values -= middles
+    values.clip(-limit * spans, limit * spans, out=values)
+    values *= 1 / np.where(spans > 1e-300, spans, np.inf)
+    return values
+
+
+def mean_over_frames(values: Floats, present: Bools) -> Floats:
+    """The mean of the observed values along the last axis, which is kept. Zero if there are none.
+
+    ``values`` has shape (n_sequences, n_channels, n_frames), and ``present`` lacks the channels.
+    """
+    observed = ~np.isnan(values) & present[:, None]
+    if observed.all():
+        return values.sum(axis=2, keepdims=True) / max(values.shape[2], 1)
+    sums = np.where(observed, values, 0).sum(axis=2, keepdims=True)
+    return sums / np.maximum(observed.sum(axis=2, keepdims=True), 1)
