@@ -84,7 +84,9 @@ def _squared_errors(subjects: list[Subject], counts: NDArray[np.int_], seed: int
 
     def errors(n_clusters: int, start: int) -> Any:
         rng = np.random.default_rng([seed, start])
-        members = one_hot(k_means(points, layout.weights, layout, n_clusters, rng), n_clusters)
+        members = one_hot(
+            k_means(points, layout.weights, layout.reading_order, n_clusters, rng), n_clusters
+        )
         weighted = members * layout.weights[:, None]
         centres = ratio(weighted @ deviations, weighted @ observed)
         residuals = (deviations - members.swapaxes(1, 2) @ centres) * observed

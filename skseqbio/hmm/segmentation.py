@@ -27,7 +27,12 @@ def segment(points: Floats, layout: Layout, settings: Settings, rng: np.random.G
         return equal_division(layout.slot_frames, lengths, settings.n_states)
     points = _local_statistics(points, layout) if settings.seeks_regimes else points
     clusters = k_means(
-        points, layout.weights, layout, settings.n_states, rng, settings.most_clustered
+        points,
+        layout.weights,
+        layout.reading_order,
+        settings.n_states,
+        rng,
+        settings.most_clustered,
     )
     return number_along_topology(clusters, layout, settings)
 
@@ -49,21 +54,19 @@ def number_along_topology(clusters: Ints, layout: Layout, settings: Settings) ->
 def k_means(
     points: Floats,
     weights: Floats,
-    layout: Layout,
+    order: Ints,
     n_clusters: int,
     rng: np.random.Generator,
     most: int | None = None,
 ) -> Ints:
     """Cluster each model's points, by centres found among ``most`` of them.
 
-    All models use the same random draws.
+    All models use the same random draws, which run through the points in this ``order``.
     """
     everything = points
     if most is not None and points.shape[1] > most:
         drawn, order = rng.choice(points.shape[1], most, replace=False), np.arange(most)
         points, weights = points[:, drawn], weights[:, drawn]
-    else:
-        order = layout.reading_order
     centres = _seed_centres(points, weights, order, n_clusters, rng)
     for _ in range(_LLOYD_ITERATIONS - 1):
         closeness = _closeness(points, centres)

@@ -140,7 +140,8 @@ class Gaussian(Elliptical):
         rows = states * settings.n_mix
         for state in range(settings.n_states if settings.n_mix > 1 else 0):
             inside = states == state
-            rows += inside * k_means(points, layout.weights * inside, layout, settings.n_mix, rng)
+            weights = layout.weights * inside
+            rows += inside * k_means(points, weights, layout.reading_order, settings.n_mix, rng)
         members = one_hot(rows, settings.n_states * settings.n_mix) * layout.weights[:, None]
         mass = members @ observed
         offsets = ratio(members @ deviations, mass)

@@ -80,7 +80,7 @@ def _peel_layers(
         view = _whiten(points, weights, layers_left * (n_states - 1)) if whitened else points
         tries = []
         for _ in range(_STARTS_PER_LAYER if whitened else 1):
-            labels = k_means(view, weights, layout, n_states, rng)
+            labels = k_means(view, weights, layout.reading_order, n_states, rng)
             tries.append(
                 (labels, _error(view - _cluster_means(labels, view, weights, n_states), weights))
             )

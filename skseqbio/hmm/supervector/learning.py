@@ -1,6 +1,6 @@
 """Choosing the views, and training their models on a bounded number of frames."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import ceil
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from skseqbio._types import Floats, Ints
 from skseqbio.hmm.batch import Subject
 from skseqbio.hmm.emissions.diagonal import Diagonal
 from skseqbio.hmm.logspace import softmax
+from skseqbio.hmm.segmentation import k_means, one_hot
 from skseqbio.hmm.supervector import screening
 from skseqbio.hmm.supervector.reader import Reader, log_densities, moments
 from skseqbio.hmm.supervector.scaling import Scaler
@@ -22,15 +23,12 @@ from skseqbio.hmm.supervector.views import (
     choose_views,
 )
 
-# The states need only cover the data, since the linear rule tells the classes apart. More samples,
-# frames or iterations than these cost time and gained no accuracy.
+#: The states need only cover the data, since the linear rule tells the classes apart.
 _MOST_SAMPLES = 128
-_FRAMES_PER_STATE = 48
-_ITERATIONS = 3
 _SCALER_FRAMES = 8192
 #: As a share of each feature's variance. A higher floor keeps states from settling on a place.
 _VARIANCE_FLOOR = 0.05
-#: The states start at random frames, with this share of each feature's variance.
+#: States that start at random frames have this share of each feature's variance.
 _FIRST_VARIANCE = 0.25
 _ROUNDING = 1e-10  # A smaller variance of scaled values is a rounding error.
 #: The channels that differ between classes get views of their own if they are at most this share.
@@ -56,6 +54,38 @@ class Labelled(NamedTuple):
     classes: Ints
 
 
+class _Start(NamedTuple):
+    """The first states, for frames that have been standardised."""
+
+    means: Floats  #: Shape (n_states, n_features).
+    variances: Floats | float  #: The same in all states.
+    prior_variances: Floats | float
+
+
+def _random_frames(points: Floats, n_states: int, rng: np.random.Generator) -> _Start:
+    return _Start(points[rng.choice(len(points), n_states, replace=False)], _FIRST_VARIANCE, 1.0)
+
+
+def _cluster_centres(points: Floats, n_states: int, rng: np.random.Generator) -> _Start:
+    weights, order = np.ones((1, len(points))), np.arange(len(points))
+    clusters = k_means(points[None].astype(float), weights, order, n_states, rng)
+    (members,) = one_hot(clusters, n_states).astype(points.dtype)
+    means = members @ points / members.sum(axis=1, keepdims=True).clip(1)
+    within = ((points - means[clusters[0]]) ** 2).mean(axis=0).clip(_VARIANCE_FLOOR)
+    return _Start(means, within, within)
+
+
+class _Training(NamedTuple):
+    start: Callable[[Floats, int, np.random.Generator], _Start]
+    frames_per_state: int
+    n_iterations: int
+
+
+# Many views make up for each other's chance faults, and k-means would take most of a small fit's
+# time. A single view gains from it. More frames or iterations than these gained no accuracy.
+_FOR_WINDOWS, _FOR_FRAMES = _Training(_random_frames, 48, 3), _Training(_cluster_centres, 32, 2)
+
+
 def learn_model(
     samples: Subject, widths: Sequence[int], design: Design, labelled: Labelled | None = None
 ) -> SharedModel:
@@ -71,10 +101,13 @@ def learn_model(
     scaler = Scaler.of(frames, int(length), for_windows=design.n_views > 0)
 
     views = _choose_views(scaler, widths, design.n_views, labelled, rng)
+    training = _FOR_WINDOWS if scaler.for_windows else _FOR_FRAMES
     # Pairs of neighbouring frames show the transitions, and more of the data than longer runs do.
-    shape = _FRAMES_PER_STATE * design.n_states, 2 if design.transitions else 1
+    shape = training.frames_per_state * design.n_states, 2 if design.transitions else 1
     runs = _draw_runs(samples, scaler, views, shape, rng)
-    readers = [_train(view, own, design, rng) for view, own in zip(views, runs, strict=True)]
+    readers = [
+        _train(view, own, design, training, rng) for view, own in zip(views, runs, strict=True)
+    ]
     return SharedModel(scaler, readers)
 
 
@@ -99,7 +132,9 @@ def _choose_views(
     return views
 
 
-def _train(view: View, runs: Floats, design: Design, rng: np.random.Generator) -> Reader:
+def _train(
+    view: View, runs: Floats, design: Design, training: _Training, rng: np.random.Generator
+) -> Reader:
     """A few iterations of EM for a Gaussian mixture, on (n_runs, run_length, n_features)."""
     frames = runs.reshape(-1, runs.shape[2])
     observed = ~np.isnan(frames)
@@ -109,18 +144,19 @@ def _train(view: View, runs: Floats, design: Design, rng: np.random.Generator) -
     spread = (centred**2).sum(axis=0) / n_observed
     spread[spread < _ROUNDING] = 1  # Any variance will do for a constant feature.
 
-    means = centred[None, rng.choice(len(frames), design.n_states, replace=False)]
-    variances = np.broadcast_to(_FIRST_VARIANCE * spread, means.shape)
+    start = training.start(centred / np.sqrt(spread), design.n_states, rng)
+    means = start.means[None] * np.sqrt(spread)
+    variances = np.broadcast_to(start.variances * spread, means.shape)
     shares = np.ones(design.n_states, np.float32)
     encoded = Diagonal().encode(frames[None], origin, np.ones((1, len(frames)), bool))
-    for _ in range(_ITERATIONS):
+    for _ in range(training.n_iterations):
         table = log_densities(encoded, means, variances, temperature=1)
         posteriors = softmax(table + np.log(shares)[:, None], axis=1)
         counts, _, first, second = moments(encoded, means, posteriors)
-        # One more frame, at the state's mean and with the features' whole spread, is the prior.
+        # The prior weighs as much as one more frame.
         shifts = first / (counts + 1)
         means = means + shifts
-        variances = (second - shifts * first + spread) / (counts + 1)
+        variances = (second - shifts * first + start.prior_variances * spread) / (counts + 1)
         variances = np.maximum(variances, _VARIANCE_FLOOR * spread)
         shares = (posteriors[0].sum(axis=1) + 1) / (len(frames) + design.n_states)
 
