@@ -167,6 +167,14 @@ def test_every_face_is_found_once_from_left_to_right():
     assert ([face.box for face in crop], none) == ([(0, 0, 92, 112)], [])
 
 
+def test_of_two_overlapping_finds_only_the_better_is_kept(monkeypatch):
+    monkeypatch.setattr(search, "_refined", lambda photo, face: face)
+    worse, better = search.Face(50, 50, 60, 0, 29), search.Face(55, 45, 64, 0, 32)
+    elsewhere, photo = search.Face(50, 150, 60, 0, 29), Image.new("F", (200, 100))
+    for candidates in ([worse, elsewhere, better], [better, elsewhere, worse]):
+        assert sorted(search._with_new([], candidates, photo)) == [elsewhere, better]
+
+
 def test_a_found_face_is_the_main_face_and_is_not_searched_again(photos):
     ((face,),) = FaceFinder().find_all(photos[:1])
     assert_array_equal(face, FaceFinder().transform(photos[:1])[0])
