@@ -3,9 +3,9 @@ import pytest
 from numpy.testing import assert_array_equal, assert_equal
 from scipy import ndimage
 
+from benchmarks.training.people import draw_person
 from skseqbio.datasets import make_walkers
 from skseqbio.datasets.generated.bodies import Material
-from training.people import draw_person
 
 
 def test_each_walk_has_a_person_and_a_name():

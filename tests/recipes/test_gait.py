@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from benchmarks.gait_accuracy import with_other_people
 from benchmarks.gait_paper import fhmm_accuracy
 from benchmarks.gait_protocols import kth, load_protocol
+from benchmarks.training.walk_covariances import within_person_covariances
 from skseqbio import (
     FactorialHMMClassifier,
     FDEITransformer,
@@ -26,7 +27,6 @@ from skseqbio.evaluation import compare_estimators
 from skseqbio.gait import split_cycles
 from skseqbio.gait.whitening import GENERATED_COVARIANCES
 from skseqbio.recipes.gait import make_gait_pipeline
-from training.walk_covariances import within_person_covariances
 
 
 @pytest.fixture(scope="module")

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from benchmarks.training.scenes import make_example
 from skseqbio.video.background import _median
 from skseqbio.video.network import BodyNetwork
-from training.scenes import make_example
 
 
 def test_the_network_outlines_people_in_scenes_that_it_was_not_trained_on():

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from benchmarks.training.people import draw_outline, draw_person
+from benchmarks.training.surfaces import blurred, clouds, colour, dressed, log_uniform, scenery
 from skseqbio.datasets.generated.bodies import Material
 from skseqbio.video.network import resized
-from training.people import draw_outline, draw_person
-from training.surfaces import blurred, clouds, colour, dressed, log_uniform, scenery
 
 SHAPE = (96, 64)
 _FINE = (192, 128)  # People are drawn at twice the size, for soft edges.

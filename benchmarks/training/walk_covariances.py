@@ -1,6 +1,6 @@
 """Measure what changes between one generated person's walks, for `WalkWhitener`'s prior.
 
-python -m training.walk_covariances
+python -m benchmarks.training.walk_covariances
 
 It uses no real data, and takes about two minutes.
 """

@@ -1,7 +1,7 @@
 """Train the network that finds bodies, and write it into the package.
 
-Install the ``train`` extra, and run ``python -m training.train``. It takes about 40 minutes of one
-core, and 6 GB of memory.
+Install the ``train`` extra, and run ``python -m benchmarks.training.train``. It takes about 40
+minutes of one core, and 6 GB of memory.
 """
 
 from itertools import pairwise
@@ -12,8 +12,8 @@ from torch import nn
 from torch.nn.functional import binary_cross_entropy_with_logits, interpolate
 from tqdm import tqdm, trange
 
+from benchmarks.training.scenes import SHAPE, make_example
 from skseqbio.video.network import WEIGHTS, network_input
-from training.scenes import SHAPE, make_example
 
 N_EXAMPLES, N_STEPS, BATCH_SIZE = 100_000, 45_000, 16
 WIDTHS = (8, 16, 32, 48, 64)  # Wider is slower on every frame of every video.

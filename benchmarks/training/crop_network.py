@@ -1,7 +1,7 @@
 """Train the network that tells a cropped face from other pictures, and write it into the package.
 
-Install the ``train`` extra, and run ``python -m training.crop_network``. It takes about twelve
-minutes of one core.
+Install the ``train`` extra, and run ``python -m benchmarks.training.crop_network``. It takes
+about twelve minutes of one core.
 """
 
 from itertools import pairwise
@@ -13,9 +13,9 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from torch.nn.utils import fuse_conv_bn_eval
 from tqdm import trange
 
+from benchmarks.training.portraits import face_thumbnails, other_thumbnails
+from benchmarks.training.train import convolution
 from skseqbio.face.crop_network import WEIGHTS, network_input, stride_of
-from training.portraits import face_thumbnails, other_thumbnails
-from training.train import convolution
 
 N_PICTURES, N_CROPS_EACH = 20_000, 4  # Of each of the two kinds.
 N_STEPS, BATCH_SIZE = 14_000, 64

@@ -1,0 +1,1 @@
+"""Makes the networks and the covariances that the package ships, from generated data alone."""

@@ -1,1 +1,0 @@
-"""Makes the network in ``skseqbio/video/bodies.onnx``, from generated scenes alone."""
