@@ -3,11 +3,10 @@
 import numpy as np
 
 from skseqbio._types import Floats
-from skseqbio.hmm.exponential import LOWEST, exp_in_place
 
 #: A term this far below the largest of its sum is lost in rounding. Raising lower exponents to it
 #: keeps `exp` and later products clear of subnormal numbers, which are many times slower.
-NEGLIGIBLE = LOWEST
+NEGLIGIBLE = -200.0
 _NEGLIGIBLE_BY_BYTES = {8: NEGLIGIBLE, 4: -40.0}
 #: For so few terms, one slow NumPy call takes less time than several quick ones.
 _FEW_TERMS = 1000
@@ -28,7 +27,8 @@ def exp_relative(log_values: Floats, axis: int | tuple[int, ...]) -> Floats:
     """Overwrite ``log_values`` with ``exp(log_values - peak)``; return the peak along ``axis``."""
     peak = log_values.max(axis=axis, keepdims=True)
     log_values -= peak if peak.min() > -np.inf else np.nan_to_num(peak)
-    exp_in_place(log_values.clip(_NEGLIGIBLE_BY_BYTES[log_values.itemsize], 0, out=log_values))
+    log_values.clip(_NEGLIGIBLE_BY_BYTES[log_values.itemsize], 0, out=log_values)
+    np.exp(log_values, out=log_values)
     return peak
 
 
@@ -54,7 +54,8 @@ def logaddexp(first: Floats, second: Floats) -> Floats:
     larger = np.maximum(first, second)
     gain = np.minimum(first, second, out=first)
     gain -= larger
-    exp_in_place(np.fmax(gain, _NEGLIGIBLE_BY_BYTES[gain.itemsize], out=gain))
+    np.fmax(gain, _NEGLIGIBLE_BY_BYTES[gain.itemsize], out=gain)
+    np.exp(gain, out=gain)
     gain += 1
     np.log(gain, out=gain)
     gain += larger

@@ -1,11 +1,11 @@
-"""The quick exponential, and the single-precision scores behind `predict`."""
+"""The single-precision scores behind `predict`."""
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from skseqbio import FactorialHMMClassifier, HMMClassifier, ParallelHMMClassifier
-from skseqbio.hmm import exponential, rough
+from skseqbio.hmm import rough
 from tests.generated import as_two_streams, make_sequences, with_gaps
 
 pytestmark = pytest.mark.filterwarnings("ignore::skseqbio.datasets.OutOfRangeWarning")
@@ -17,25 +17,6 @@ PROBES, _ = make_sequences(n_classes=6, n_features=20, noise=3, seed=1)
 @pytest.fixture(autouse=True)
 def rough_for_small_work_too(monkeypatch):
     monkeypatch.setattr(rough, "_LEAST_WORK", 0)
-
-
-def test_the_table_gives_numpys_exponential():
-    values = np.r_[0, -200, -1e-300, -200 * np.random.default_rng(0).random(100_000) ** 3]
-    expected = np.exp(values)
-    exponential.exp_by_table(values)
-    assert_allclose(values, expected, rtol=1e-13)
-
-
-@pytest.mark.parametrize("topology", ["ergodic", "cyclic"])
-def test_a_processor_without_avx_512_gives_the_same_scores(topology, monkeypatch):
-    monkeypatch.setattr(exponential, "_LEAST_SIZE", 0)
-    scores = []
-    for answer in (True, False):
-        monkeypatch.setattr(exponential, "_numpy_is_vectorised", lambda answer=answer: answer)
-        model = HMMClassifier(3, topology=topology, random_state=0).fit(X, y)
-        scores.append(model.log_likelihood(PROBES))
-    assert_allclose(*scores, rtol=1e-10)
-    assert not np.array_equal(*scores)
 
 
 @pytest.mark.parametrize(
