@@ -1,10 +1,10 @@
-"""What goes wrong with files and samples."""
+"""The errors and warnings about files and samples."""
 
 from pathlib import Path
 
 
 class UnreadableFileError(ValueError):
-    """A file is damaged, too large, or holds something else than it should."""
+    """A file is damaged, too large, or does not hold what it should."""
 
     def __init__(self, file: Path, reason: str) -> None:
         super().__init__(file, reason)
@@ -16,7 +16,7 @@ class UnreadableFileError(ValueError):
 
 
 class LayoutError(ValueError):
-    """A folder's first level is not people."""
+    """The subfolders of a data set's folder do not seem to be people."""
 
 
 class NoWalkerError(ValueError):
@@ -35,7 +35,7 @@ class SkippedDataWarning(UserWarning):
 
     def __init__(self, message: str, reasons: dict[int, str] | None = None) -> None:
         super().__init__(message)
-        self.reasons = reasons or {}  #: By index in ``X``, where samples were given as such.
+        self.reasons = reasons or {}  #: The reason for each index into ``X``, if there is an ``X``.
 
 
 class SamplingRateWarning(UserWarning):

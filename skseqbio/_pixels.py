@@ -27,7 +27,7 @@ def pixels(image: Image.Image, max_size: int | None = None) -> NDArray[Any]:
 
 
 def _load_unmapped(tiff: Any) -> None:
-    """Pillow maps a file whose name it knows, and then scrambles one that lies on its side."""
+    """Load a TIFF without memory mapping, with which Pillow scrambles a rotated picture."""
     name, tiff.filename = tiff.filename, ""
     try:
         tiff.load()

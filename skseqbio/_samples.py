@@ -14,7 +14,7 @@ from PIL import Image
 from scipy import sparse
 from sklearn.utils import check_array
 
-from skseqbio._mix_ups import USE_THE_TABLE_LOADER, refuse_panels
+from skseqbio._mix_ups import USE_THE_TABLE_LOADER, refuse_grouped_table
 from skseqbio._pixels import pixels
 
 Sequences = list[NDArray[np.floating[Any]]]
@@ -24,17 +24,17 @@ Columns = dict[str, list[str]]
 #: The name under which a plain sequence counts as one stream.
 ONLY_STREAM = "sequence"
 
-_SEQUENCE_LAYOUT = "Each sample must have shape (n_frames, n_features)."
+_SEQUENCE_SHAPE = "Each sample must have shape (n_frames, n_features)."
 _TEXT_ADVICE = ". For symbols, use HMMClassifier(emission='categorical')."
 _RATE_TOLERANCE = 0.03
-_LARGEST_VALUE = 1e100  # sums of its squares are still finite
+_LARGEST_VALUE = 1e100  # Sums of squares of such values are still finite.
 
 
 def as_samples(X: Any) -> list[Any]:
     """List the samples of ``X`` without reading or copying them."""
     if sparse.issparse(X):
         raise TypeError("X is sparse, which is not supported. Pass a list of dense samples.")
-    refuse_panels(X)
+    refuse_grouped_table(X)
     if _is_nested(X):
         X = [np.column_stack(list(row)) for row in np.asarray(X)]
     if hasattr(X, "columns") or (hasattr(X, "__array__") and not isinstance(X, Iterable)):
@@ -55,18 +55,18 @@ def as_walk(sample: Any, index: int) -> NDArray[Any]:
 
     Colour frames are reduced to their brightest colour channel; alpha is ignored.
     """
-    layout = "A walk must have shape (n_frames, height, width). For one walk, pass [walk]."
-    walk = _as_array(sample, f"X[{index}]", layout)
+    expected = "A walk must have shape (n_frames, height, width). For one walk, pass [walk]."
+    walk = _as_array(sample, f"X[{index}]", expected)
     _check_finite(walk, index)
     if walk.ndim == 4 and walk.shape[-1] <= 4:
         walk = walk[..., : 3 if walk.shape[-1] >= 3 else 1].max(axis=-1)
     if walk.ndim == 2:
-        layout += (
+        expected += (
             " If these are already sequences of features, as from FriezeTransformer, do not chain "
             "the steps: give each the walks, side by side, with StreamUnion."
         )
     if walk.ndim != 3:
-        raise ValueError(f"X[{index}] has shape {walk.shape}. {layout}")
+        raise ValueError(f"X[{index}] has shape {walk.shape}. {expected}")
     return walk
 
 
@@ -80,16 +80,16 @@ def as_face(sample: Any, index: int) -> NDArray[Any]:
 
     An image that is NaN throughout stands for a photograph without a face.
     """
-    layout = (
+    expected = (
         "A face must have shape (height, width) or (height, width, channels). "
         "For one face, pass [face]."
     )
-    face = _as_array(sample, f"X[{index}]", layout)
+    face = _as_array(sample, f"X[{index}]", expected)
     if not is_absent(face):
         _check_finite(face, index)
     is_row_of_pixels = face.ndim == 2 and face.shape[1] <= 4 < face.shape[0] / 4
     if is_row_of_pixels or (face.ndim != 2 and not (face.ndim == 3 and face.shape[-1] <= 4)):
-        raise ValueError(f"X[{index}] has shape {face.shape}. {layout}")
+        raise ValueError(f"X[{index}] has shape {face.shape}. {expected}")
     return face
 
 
@@ -104,22 +104,22 @@ def is_absent(sample: Any) -> bool:
 
 def as_patches(sample: Any, index: int) -> NDArray[Any]:
     """Read ``X[index]`` as square patches of shape (n_frames, size, size)."""
-    layout = (
+    expected = (
         "Patches must have shape (n_frames, size, size), as SaliencyScanpath and RasterScan give."
     )
-    patches = _as_array(sample, f"X[{index}]", layout)
+    patches = _as_array(sample, f"X[{index}]", expected)
     if not is_absent(patches):
         _check_finite(patches, index)
     if patches.ndim != 3 or patches.shape[1] != patches.shape[2]:
-        raise ValueError(f"X[{index}] has shape {patches.shape}. {layout}")
+        raise ValueError(f"X[{index}] has shape {patches.shape}. {expected}")
     return patches
 
 
 def is_table(X: Any) -> bool:
-    """Whether ``X`` is an array of plain numbers, to be read as one univariate series a row."""
+    """Whether ``X`` is an array of plain numbers, in which each row is one univariate series."""
     if sparse.issparse(X):
         return True
-    refuse_panels(X)
+    refuse_grouped_table(X)
     if not hasattr(X, "__array__") or _is_nested(X):
         return False
     array = np.asarray(X)
@@ -145,7 +145,7 @@ def as_frames(frames: Any, n_features: int) -> Any:
 
 
 def observed_lengths(sequences: Sequences) -> NDArray[np.floating[Any]]:
-    """Each sequence's number of observed frames, at least 1. Partial ones count in part."""
+    """Each sequence's number of observed frames, at least 1. A frame with gaps counts in part."""
     missing = [np.count_nonzero(np.isnan(sequence)) / sequence.shape[1] for sequence in sequences]
     return np.maximum(np.subtract(list(map(len, sequences)), missing), 1)
 
@@ -156,12 +156,12 @@ def sampling_rate(sample: Any) -> float | None:
 
 
 def is_same_rate(rate: Any, other: Any) -> Any:
-    """Whether sampling rates differ by no more than the clocks of like devices do."""
+    """Whether sampling rates differ by no more than the clocks of similar devices do."""
     return abs(rate / other - 1) <= _RATE_TOLERANCE
 
 
 def holds_text(sample: Any) -> bool:
-    """Whether a sample is a string, or holds text that is no number."""
+    """Whether a sample is a string, or holds text that is not a number."""
     if isinstance(sample, str):
         return True
     kind = getattr(getattr(sample, "dtype", None), "kind", "O")
@@ -238,9 +238,9 @@ def as_streams(
 
 
 def without_padding(streams: Streams) -> Streams:
-    """Without the frames at a sample's end in which all is missing, as tslearn and aeon pad.
+    """Remove the wholly missing frames at each sample's end, with which tslearn and aeon pad.
 
-    Streams that are equally long stay so.
+    Streams that are equally long stay equally long.
     """
     trimmed = {name: list(sequences) for name, sequences in streams.items()}
     for index, parts in enumerate(zip(*streams.values(), strict=True)):
@@ -287,7 +287,7 @@ def check_columns(samples: list[Any], known: Columns | None = None) -> Columns:
 
 
 def check_equal_lengths(streams: Streams) -> None:
-    """Refuse samples whose streams do not run frame by frame together."""
+    """Refuse samples whose streams differ in length."""
     for index, parts in enumerate(zip(*streams.values(), strict=True)):
         if any(len(part) != len(parts[0]) for part in parts[1:]):
             lengths = {name: len(part) for name, part in zip(streams, parts, strict=True)}
@@ -311,7 +311,8 @@ def concatenate_streams(streams: Streams) -> Sequences:
 def allocate_together(shapes: Sequence[tuple[int, ...]], dtype: Any) -> list[NDArray[Any]]:
     """Empty arrays cut from one allocation.
 
-    The system maps a large one in huge pages, several times as fast as many small ones.
+    The system supplies one large allocation in huge pages, which is several times as fast as
+    supplying many small ones.
     """
     ends = np.cumsum([prod(shape) for shape in shapes])
     parts = np.split(np.empty(ends[-1], dtype), ends[:-1])
@@ -355,14 +356,14 @@ def _as_sequences(
     sequences: Sequences = []
     for index, sample in enumerate(samples):
         name = sample_name(index, stream)
-        sequence = _as_array(sample, name, _SEQUENCE_LAYOUT)
+        sequence = _as_array(sample, name, _SEQUENCE_SHAPE)
         if not (keep_float32 and sequence.dtype == np.float32):
             sequence = sequence.astype(np.float64, copy=False)
         if sequence.ndim == 1:
             sequence = sequence[:, None]
         if sequence.ndim != 2:
             advice = " Turn images into features first." if sequence.ndim > 2 else ""
-            raise ValueError(f"{name} has shape {sequence.shape}. {_SEQUENCE_LAYOUT}{advice}")
+            raise ValueError(f"{name} has shape {sequence.shape}. {_SEQUENCE_SHAPE}{advice}")
         if float(np.fmax.reduce(np.abs(sequence), axis=None)) > _LARGEST_VALUE:
             raise ValueError(
                 f"{name} contains infinity or a value beyond ±{_LARGEST_VALUE:g}. "
@@ -388,15 +389,15 @@ def _width_mismatch(sequences: Sequences, stream: str, fitted_width: int | None)
         advice = " For one sequence, pass [sequence]."
     return (
         f"{sample_name(len(sequences) - 1, stream)} has {shape[1]} features (shape {shape}), but "
-        f"{expected}. {_SEQUENCE_LAYOUT}{advice}"
+        f"{expected}. {_SEQUENCE_SHAPE}{advice}"
     )
 
 
-def _as_array(sample: Any, name: str, layout: str) -> NDArray[Any]:
+def _as_array(sample: Any, name: str, expected: str) -> NDArray[Any]:
     if isinstance(sample, tuple) and len(sample) == 2 and hasattr(sample[1], "columns"):
         raise ValueError(f"{name} is a key and a table, as from a groupby. {USE_THE_TABLE_LOADER}")
     if isinstance(sample, Mapping):
-        raise ValueError(f"{name} is a dict of streams. {layout}")
+        raise ValueError(f"{name} is a dict of streams. {expected}")
     if isinstance(sample, np.ma.MaskedArray):
         sample = np.ma.filled(sample.astype(np.float64), np.nan)
     if isinstance(sample, Image.Image):
@@ -419,7 +420,7 @@ def _as_array(sample: Any, name: str, layout: str) -> NDArray[Any]:
     if array.dtype.kind not in "biuf":
         raise ValueError(f"{name} has dtype {array.dtype}, but must hold real numbers.")
     if array.size == 0:
-        raise ValueError(f"{name} is empty: it has shape {array.shape}. {layout}")
+        raise ValueError(f"{name} is empty: it has shape {array.shape}. {expected}")
     return array
 
 

@@ -56,7 +56,8 @@ def split_stateless(estimator: Any) -> tuple[list[Any], Any]:
 def apply_stateless(steps: list[Any], X: Any, *, are_probes: bool = False) -> Any:
     """Pass ``X`` through the steps that `split_stateless` set apart.
 
-    A step may ask more of training samples than of probes, as `FaceFinder` does.
+    Training samples go through ``fit_transform``, because a step may check them more strictly than
+    probes, as `FaceFinder` does.
     """
     for step in steps:
         needs_no_fit = are_probes and isinstance(step, StatelessTransformer)

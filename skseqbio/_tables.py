@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 
 def aligned(rows: Iterable[Sequence[object]], sides: str = "<") -> list[str]:
-    """The lines of a table. ``sides`` aligns the first columns; the others go right."""
+    """The lines of a table. ``sides`` aligns the first columns, and the rest align right."""
     cells = [list(map(str, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     forms = [

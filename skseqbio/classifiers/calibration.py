@@ -1,4 +1,4 @@
-"""Turning a linear rule's scores into calibrated probabilities."""
+"""Turning a linear classifier's scores into calibrated probabilities."""
 
 from typing import NamedTuple
 
@@ -9,10 +9,10 @@ from scipy.special import log_softmax
 from skseqbio._types import Floats, Ints
 from skseqbio.classifiers.ridge import LeftOut
 
-#: For want of a class with two samples, the sharpness is this times the logarithm of one more than
-#: the number of classes. It is near the best for one sample per class of the public sets.
-_UNTESTED_SHARPNESS = 4.0
-_LEAST_SHARPNESS, _MOST_SHARPNESS = 0.01, 100_000.0
+#: If no class has two samples, the sharpness is this number times ``log(1 + n_classes)``. That is
+#: near the best value on the public data sets, when they are cut to one sample per class.
+_FALLBACK_SHARPNESS = 4.0
+_MIN_SHARPNESS, _MAX_SHARPNESS = 0.01, 100_000.0
 #: The standard deviation of the prior on the power of the class sizes, around a power of one.
 _POWER_DEVIATION = 5.0
 
@@ -28,21 +28,21 @@ class Calibration(NamedTuple):
 
 
 def calibrate(left_out: LeftOut, class_sizes: Ints) -> Calibration:
-    """Fit scores that samples got from fits without them, with equal weight for every class.
+    """Fit the calibration to leave-one-out scores, with equal weight for every class.
 
-    As in Platt's method, each label is doubted a little, as if half a sample more were wrong.
-    Otherwise a few samples that are all right would make every answer certain.
+    As in Platt's method, the labels are smoothed, as if half a sample more had been wrong.
+    Otherwise a few samples that are all classified correctly would make every answer certain.
     """
     scores, classes, weights = left_out
     n_tested, n_classes = scores.shape
     if not n_tested or n_classes == 1:
-        return Calibration(_UNTESTED_SHARPNESS * float(np.log1p(n_classes)), 1.0)
+        return Calibration(_FALLBACK_SHARPNESS * float(np.log1p(n_classes)), 1.0)
     weights = weights / np.bincount(classes, weights)[classes]
     weights *= weights.sum() / (weights @ weights)  # They add up to the effective sample size.
-    doubt = 0.5 / (weights.sum() + 1)
-    targets = np.full(scores.shape, doubt / (n_classes - 1))
-    targets[np.arange(n_tested), classes] = 1 - doubt
-    # A class of one sample is never the answer here, and must not be marked down for that.
+    smoothing = 0.5 / (weights.sum() + 1)
+    targets = np.full(scores.shape, smoothing / (n_classes - 1))
+    targets[np.arange(n_tested), classes] = 1 - smoothing
+    # A class of one sample is never tested, and the fit must not take that as evidence against it.
     log_sizes = np.log(np.maximum(class_sizes, class_sizes[classes].min()))
 
     def loss_and_gradient(parameters: Floats) -> tuple[float, list[float]]:
@@ -54,7 +54,7 @@ def calibrate(left_out: LeftOut, class_sizes: Ints) -> Calibration:
         by_power = departure / _POWER_DEVIATION - errors.sum(axis=0) @ log_sizes
         return loss, [sharpness * np.vdot(errors, scores), by_power]
 
-    bounds = [np.log([_LEAST_SHARPNESS, _MOST_SHARPNESS]), (None, None)]
-    start = [np.log(_UNTESTED_SHARPNESS), 1.0]
+    bounds = [np.log([_MIN_SHARPNESS, _MAX_SHARPNESS]), (None, None)]
+    start = [np.log(_FALLBACK_SHARPNESS), 1.0]
     log_sharpness, power = minimize(loss_and_gradient, start, jac=True, bounds=bounds).x
     return Calibration(float(np.exp(log_sharpness)), float(power))

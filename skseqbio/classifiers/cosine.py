@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import linalg, sparse
+from scipy import linalg
 from sklearn.base import (
     BaseEstimator,
     ClassifierMixin,
@@ -16,7 +16,8 @@ from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skseqbio._two_classes import as_decision
-from skseqbio._types import Floats, Ints
+from skseqbio._types import Floats, Samples
+from skseqbio._vectors import class_means, unit_length
 from skseqbio.classifiers.parameters import check_number
 from skseqbio.classifiers.targets import check_labels
 
@@ -25,7 +26,39 @@ _DTYPES = [np.float64, np.float32]
 _NEGLIGIBLE_SCATTER = 0.01
 
 
-class CosineClassifier(OneToOneFeatureMixin, ClassifierMixin, TransformerMixin, BaseEstimator):
+class NearestMeanMixin(ClassifierMixin):
+    """Classification by the cosine between a sample's vector and each class's mean vector."""
+
+    def decision_function(self, X: Samples) -> Floats:
+        """The cosine between each sample's `transform` and that of each class's mean.
+
+        Parameters
+        ----------
+        X : samples, as for `fit`
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            With two classes, shape (n_samples,): the second class's score minus the first's.
+        """
+        return as_decision(self._cosines(X))
+
+    def predict(self, X: Samples) -> NDArray[Any]:
+        """The class with the highest cosine.
+
+        Parameters
+        ----------
+        X : samples, as for `fit`
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        best = self._cosines(X).argmax(axis=1)
+        return self.classes_[best]
+
+
+class CosineClassifier(OneToOneFeatureMixin, NearestMeanMixin, TransformerMixin, BaseEstimator):
     """Within-class covariance normalisation, then the cosine to each class's mean.
 
     The vectors are centred on the mean of the class means. They are then multiplied by
@@ -102,7 +135,8 @@ class CosineClassifier(OneToOneFeatureMixin, ClassifierMixin, TransformerMixin, 
             self.mean_ = means.mean(axis=0)
             centred = vectors - self.mean_
             size = float(np.sqrt(np.einsum("ij,ij", centred, centred, dtype=float) / len(centred)))
-            # The two kinds of deviation are uncorrelated, so one product gives both scatters.
+            # Deviations within and between classes are uncorrelated, so the scatter of these rows
+            # is S_w + between_weight * S_b.
             centred -= ((1 - between_weight**0.5) * (means - self.mean_))[class_of]
             centred /= size or 1.0
             scatters, self.components_ = _principal_axes(
@@ -125,34 +159,6 @@ class CosineClassifier(OneToOneFeatureMixin, ClassifierMixin, TransformerMixin, 
             A vector that lies at the centre has no direction, and becomes zero.
         """
         return self._normalise(self._read(X))
-
-    def decision_function(self, X: ArrayLike) -> Floats:
-        """The cosine between each vector and each class's mean, after the normalisation.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-            With two classes, shape (n_samples,): the second class's score less the first's.
-        """
-        return as_decision(self._cosines(X))
-
-    def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """The class with the highest cosine.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-        """
-        best = self._cosines(X).argmax(axis=1)
-        return self.classes_[best]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -177,18 +183,6 @@ class CosineClassifier(OneToOneFeatureMixin, ClassifierMixin, TransformerMixin, 
         centred[(abs(centred) <= rounding).all(axis=1)] = 0
         centred -= (centred @ self.components_.T * (1 - self.gains_)) @ self.components_
         return unit_length(centred)
-
-
-def class_means(vectors: Floats, class_of: Ints) -> Floats:
-    """The mean vector of each class, where the classes are numbered from zero."""
-    shares = (1 / np.bincount(class_of)[class_of]).astype(vectors.dtype)
-    return sparse.csr_array((shares, (class_of, np.arange(len(class_of))))) @ vectors
-
-
-def unit_length(vectors: Floats) -> Floats:
-    """Each row divided by its length. A row of zeros stays so."""
-    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=float))[:, None]
-    return vectors / np.where(lengths > 0, lengths, 1).astype(vectors.dtype)
 
 
 def _principal_axes(deviations: Floats, least_scatter: float) -> tuple[Floats, Floats]:

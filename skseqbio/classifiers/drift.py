@@ -20,13 +20,13 @@ from skseqbio._samples import (
 )
 from skseqbio._types import Floats, Ints
 
-#: A range reaches beyond the training values by a share of its span: the first number, or the
-#: second divided by the number of samples. Few samples show little of what is usual.
-_LEAST_MARGIN, _MARGIN_OF_ONE_SAMPLE = 0.1, 3
-#: Among more features than this, a few are always unusual, so half of them must be.
+#: A range extends beyond the training values by ``max(0.1, 3 / n_samples)`` times their span, since
+#: a few samples show only a part of the usual values.
+_MIN_MARGIN, _MARGIN_OF_ONE_SAMPLE = 0.1, 3
+#: Among more features than this, a few are always out of range, so a warning needs half of them.
 _MANY_FEATURES = 32
-_FEWEST_FRAMES = 8  # Fewer say nothing of a probe's usual values, or of a range.
-_MOST_FRAMES, _MOST_SAMPLES = 32, 256  # To look at, of each sample and of the training samples.
+_MIN_FRAMES = 8  # Fewer frames say nothing about a probe's usual values, or about a range.
+_MAX_FRAMES, _MAX_SAMPLES = 32, 256  # Only this many are looked at, to save time.
 
 _is_silenced = ContextVar("is_silenced", default=False)
 
@@ -42,11 +42,11 @@ class Ranges(NamedTuple):
         """Measure training samples. A feature that never varies has no limits."""
         ranges = cls({}, {})
         for name, sequences in streams.items():
-            some = sequences[:: -(-len(sequences) // _MOST_SAMPLES)]
-            frames, _ = _some_frames(some, _MOST_FRAMES * _MOST_SAMPLES // len(some))
+            some = sequences[:: -(-len(sequences) // _MAX_SAMPLES)]
+            frames, _ = _some_frames(some, _MAX_FRAMES * _MAX_SAMPLES // len(some))
             low, high = np.fmin.reduce(frames), np.fmax.reduce(frames)
-            is_known = (high > low) & (len(frames) >= _FEWEST_FRAMES)
-            share = max(_LEAST_MARGIN, _MARGIN_OF_ONE_SAMPLE / len(sequences))
+            is_known = (high > low) & (len(frames) >= _MIN_FRAMES)
+            share = max(_MIN_MARGIN, _MARGIN_OF_ONE_SAMPLE / len(sequences))
             margin = np.where(is_known, share * (high - low), np.inf)
             ranges.low[name], ranges.high[name] = low - margin, high + margin
         return ranges
@@ -54,7 +54,7 @@ class Ranges(NamedTuple):
     def warn_of_probes_outside(self, streams: Streams, columns: Columns) -> None:
         """Name the probes in which most values of some features are out of range."""
         for name, sequences in streams.items():
-            frames, starts = _some_frames(sequences, _MOST_FRAMES)
+            frames, starts = _some_frames(sequences, _MAX_FRAMES)
             is_outside = (frames < self.low[name]) | (frames > self.high[name])
             if not is_outside.any():
                 continue
@@ -62,7 +62,7 @@ class Ranges(NamedTuple):
                 np.add.reduceat(found, starts, dtype=np.int32)
                 for found in (is_outside, ~np.isnan(frames))
             )
-            is_far = (2 * n_outside > n_observed) & (n_observed >= _FEWEST_FRAMES)
+            is_far = (2 * n_outside > n_observed) & (n_observed >= _MIN_FRAMES)
             if is_far.shape[1] > _MANY_FEATURES:
                 is_far[is_far.mean(axis=1) < 0.5] = False
             if is_far.any():
@@ -99,7 +99,8 @@ def check_rates(samples: list[Any], known: float | None = None) -> float | None:
 
 
 def _some_frames(sequences: Sequences, most: int) -> tuple[Floats, Ints]:
-    """Evenly spaced frames of each sequence, one below the other, and where each one's begin."""
+    """Evenly spaced frames of all sequences in one table, and the first row of each sequence."""
+    # An odd stride sees both values of a signal that alternates from frame to frame.
     parts = [sequence[:: len(sequence) // most + 1 | 1] for sequence in sequences]
     return np.concatenate(parts), np.cumsum([0, *map(len, parts[:-1])])
 

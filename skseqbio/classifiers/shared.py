@@ -1,11 +1,11 @@
-"""One hidden Markov model for all classes, and a linear rule on its statistics."""
+"""One hidden Markov model for all classes, and a linear classifier on its statistics."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils.class_weight import compute_class_weight
@@ -19,7 +19,7 @@ from skseqbio._samples import (
     without_padding,
 )
 from skseqbio._two_classes import as_decision
-from skseqbio._types import Floats
+from skseqbio._types import Floats, Samples
 from skseqbio.classifiers.absence import (
     abstaining_labels,
     abstaining_scores,
@@ -30,7 +30,7 @@ from skseqbio.classifiers.absence import (
 from skseqbio.classifiers.calibration import calibrate
 from skseqbio.classifiers.cosine import CosineClassifier
 from skseqbio.classifiers.parameters import check_number
-from skseqbio.classifiers.ridge import fit_rule
+from skseqbio.classifiers.ridge import fit_ridge
 from skseqbio.classifiers.supervector import BaseSharedHMM, HMMSupervector, Joined
 from skseqbio.classifiers.targets import check_labels, class_indices
 from skseqbio.hmm.batch import content_ranks
@@ -42,12 +42,12 @@ class Explanation(NamedTuple):
     """Why a sample scores as it does for one class: ``score == baseline + evidence.sum()``."""
 
     label: Any
-    #: The class's column of ``decision_function``. With two classes, half its lead plus 0.5.
+    #: The class's column of ``decision_function``. With two classes, 0.5 plus half its margin.
     score: float
     #: The part of the score that is the same for every sample.
     baseline: float
-    #: Shape (n_frames, n_views, n_states). Above zero speaks for the class, below for the others.
-    #: Streams that are read on their own give a dict of such arrays, under names such as "a+b".
+    #: Shape (n_frames, n_views, n_states). Positive values speak for the class, and negative ones
+    #: against it. If streams differ in length, a dict with an array for each group, such as "a+b".
     evidence: Any
     #: The same total, split by channel: shape (n_frames, n_features). A sample of several streams
     #: gives a dict with an array for each.
@@ -67,8 +67,8 @@ class SharedHMMClassifier(ClassifierMixin, BaseSharedHMM):
     n_states, n_views, transitions, relative_variances
         As in `HMMSupervector`.
     alpha : float or "auto", default="auto"
-        The ridge penalty, as a share of the vectors' total variance. "auto" takes the one with the
-        least leave-one-out error, which needs no further fit.
+        The ridge penalty, as a share of the vectors' total variance. "auto" chooses the penalty
+        with the least leave-one-out error, which has a closed form and needs no further fit.
     class_weight : dict or "balanced", optional
         A factor on the weight of each class's samples, as in scikit-learn. A class's total weight
         is its prior probability, so "balanced" gives a rare class the same chance as a common one.
@@ -99,8 +99,8 @@ class SharedHMMClassifier(ClassifierMixin, BaseSharedHMM):
     alpha: float | Literal["auto"] = "auto"
     class_weight: dict[Any, float] | Literal["balanced"] | None = None
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Train the shared models, and the linear rule.
+    def fit(self, X: Samples, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Train the shared models, and the linear classifier.
 
         Parameters
         ----------
@@ -121,17 +121,17 @@ class SharedHMMClassifier(ClassifierMixin, BaseSharedHMM):
         joined = self._join_for_fit(streams, is_kept)
         classes, class_of = np.unique(labels[is_kept], return_inverse=True)
 
-        # Copies become one sample, or each would vouch for the other when it is left out.
+        # Identical samples are merged. Otherwise leaving one out would leave its copy in.
         keys = np.column_stack([class_of, *map(content_ranks, joined)])
         _, firsts, merged = np.unique(keys, axis=0, return_index=True, return_inverse=True)
         joined = [[sequences[index] for index in firsts] for sequences in joined]
         class_of, weights = class_of[firsts], 1.0 * np.bincount(merged.ravel(), weights[is_kept])
         self._learn(joined, weights, class_of)
 
-        # A rule that fits every training sample would ignore the classes' weights. So it only gets
-        # the weights within each class, and the classes' totals become their priors.
+        # A regression that fits every training sample would ignore the classes' weights. So it gets
+        # only the relative weights within each class, and the classes' totals become their priors.
         sizes, totals = np.bincount(class_of), np.bincount(class_of, weights)
-        rule, left_out = fit_rule(
+        linear, left_out = fit_ridge(
             self._vector_blocks(joined),
             self._n_features_out,
             class_of,
@@ -140,12 +140,12 @@ class SharedHMMClassifier(ClassifierMixin, BaseSharedHMM):
         )
         sharpness, power = calibrate(left_out, sizes)
         shifts = (np.log(totals) - power * np.log(sizes)) / sharpness
-        self._rule = rule._replace(intercepts=rule.intercepts + shifts - shifts.mean())
-        self.alpha_, self.sharpness_ = rule.penalty, sharpness
+        self._linear = linear._replace(intercepts=linear.intercepts + shifts - shifts.mean())
+        self.alpha_, self.sharpness_ = linear.penalty, sharpness
         self.classes_ = classes
         return self
 
-    def decision_function(self, X: Any) -> Floats:
+    def decision_function(self, X: Samples) -> Floats:
         """The scores that classes are ranked on: near 1 for a sure match, and near 0 for none.
 
         Parameters
@@ -155,16 +155,16 @@ class SharedHMMClassifier(ClassifierMixin, BaseSharedHMM):
         Returns
         -------
         ndarray of shape (n_samples, n_classes)
-            With two classes, shape (n_samples,): the second class's score less the first's.
+            With two classes, shape (n_samples,): the second class's score minus the first's.
         """
         return as_decision(self._class_scores(X))
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: Samples) -> NDArray[Any]:
         """The class with the highest score.
 
-        A sample in which every value is missing, as from a photograph without a face, gets a label
-        that names nobody: "" among text, and -1 or less among numbers. If the classes are False
-        and True, 0 and 1, or -1 and 1, it gets the negative one.
+        A sample in which every value is missing, such as a photograph without a face, gets a label
+        that is no class: "" if the labels are text, and -1 or less if they are numbers. If the
+        classes are False and True, 0 and 1, or -1 and 1, it gets the negative class.
 
         Parameters
         ----------
@@ -179,7 +179,7 @@ class SharedHMMClassifier(ClassifierMixin, BaseSharedHMM):
         best = np.concatenate([scores.argmax(axis=1) for scores in blocks])
         return abstaining_labels(best, find_absent(streams), self.classes_)
 
-    def predict_log_proba(self, X: Any) -> Floats:
+    def predict_log_proba(self, X: Samples) -> Floats:
         """The logarithm of `predict_proba`.
 
         Parameters
@@ -194,10 +194,10 @@ class SharedHMMClassifier(ClassifierMixin, BaseSharedHMM):
         scores *= self.sharpness_
         return log_softmax(scores, axis=1)
 
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: Samples) -> Floats:
         """Each class's probability, calibrated on the training samples' leave-one-out scores.
 
-        It holds for samples like those, of a class that was in the fit.
+        The calibration holds for samples like the training ones, from one of the fitted classes.
 
         Parameters
         ----------
@@ -209,7 +209,7 @@ class SharedHMMClassifier(ClassifierMixin, BaseSharedHMM):
         """
         return np.exp(self.predict_log_proba(X))
 
-    def explain(self, X: Any, y: Any = None) -> list[Explanation]:
+    def explain(self, X: Samples, y: ArrayLike | None = None) -> list[Explanation]:
         """Which frames, channels and states of each sample spoke for a class or against it.
 
         Parameters
@@ -233,8 +233,11 @@ class SharedHMMClassifier(ClassifierMixin, BaseSharedHMM):
         classes = scores.argmax(1) if y is None else class_indices(self.classes_, check_labels(y))
         check_one_label_each(len(scores), len(classes), next(iter(streams.values()))[0].shape)
 
-        evidence = self._evidence(streams, joined, self._rule.coefficients_of(classes))
-        labels, baselines = self.classes_[classes].tolist(), self._rule.intercepts[classes].tolist()
+        evidence = self._evidence(streams, joined, self._linear.coefficients_of(classes))
+        labels, baselines = (
+            self.classes_[classes].tolist(),
+            self._linear.intercepts[classes].tolist(),
+        )
         own_scores = scores[np.arange(len(scores)), classes].tolist()
         return list(map(Explanation, labels, own_scores, baselines, *evidence))
 
@@ -281,13 +284,13 @@ class SharedHMMClassifier(ClassifierMixin, BaseSharedHMM):
             None if self.alpha == "auto" else check_number(self.alpha, "alpha", np.inf, "neither")
         )
 
-    def _class_scores(self, X: Any) -> Floats:
+    def _class_scores(self, X: Samples) -> Floats:
         streams = self._read_as_fitted(X)
         scores = np.vstack(list(self._score_blocks(self._join_as_fitted(streams))))
         return abstaining_scores(scores, find_absent(streams), self.classes_)
 
     def _score_blocks(self, joined: Joined) -> Iterator[Floats]:
-        return map(self._rule.scores, self._vector_blocks(joined))
+        return map(self._linear.scores, self._vector_blocks(joined))
 
 
 def _padded(tables: list[Floats], sequences: Sequences) -> list[Floats]:

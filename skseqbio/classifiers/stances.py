@@ -4,32 +4,32 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 from scipy.special import softmax
-from sklearn.base import ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
 from sklearn.utils import Tags, check_scalar
 
 from skseqbio._samples import Streams, concatenate_streams, refuse_missing
-from skseqbio._two_classes import as_decision
-from skseqbio._types import Floats
-from skseqbio.classifiers.cosine import CosineClassifier, unit_length
+from skseqbio._types import Floats, Samples
+from skseqbio._vectors import unit_length
+from skseqbio.classifiers.cosine import CosineClassifier, NearestMeanMixin
 from skseqbio.classifiers.inputs import SequenceEstimator
 from skseqbio.classifiers.plain import HMMClassifier
 
 #: A stance's mean is drawn toward the walk's mean, which counts as this many frames.
 _RELEVANCE = 2.0
 #: The shared model needs only to find the stances, for which a few walks and iterations suffice.
-_MOST_WALKS, _TOLERANCE = 50, 0.1
+_MAX_WALKS, _TOLERANCE = 50, 0.1
 
 
 class StanceClassifier(
-    ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, SequenceEstimator
+    ClassNamePrefixFeaturesOutMixin, NearestMeanMixin, TransformerMixin, SequenceEstimator
 ):
     """Describe a walk by its mean frame in each stance, and name the person by the cosine.
 
     The stances are the states of one cyclic HMM, trained without labels on how each frame differs
-    from its walk's mean. A walk's vector holds the signed square roots of its mean frames, under
-    which a few features that are far off do not outweigh the rest.
+    from its walk's mean. A walk's vector holds the signed square roots of its mean frames. The
+    roots keep a few features with large values from outweighing the rest.
 
     The features should be centred and on one scale, as `WalkWhitener` leaves them. A `Gallery`
     uses the same vectors and the same cosine, so it ranks people as `predict` does.
@@ -41,7 +41,7 @@ class StanceClassifier(
     equalize_streams : bool, default=True
         Whether each stream has the same weight. Otherwise wider streams count for more.
     random_state : int or RandomState, optional
-        Seeds the first stances.
+        Controls the initial stances.
 
     Attributes
     ----------
@@ -55,16 +55,20 @@ class StanceClassifier(
     """
 
     _keeps_float32 = True
-    _checks_ranges = False  # Its features are no measurements, and each person has their own range.
+    _checks_ranges = False  # The features have no units, and each person has their own range.
 
     def __init__(
-        self, n_states: int = 1, *, equalize_streams: bool = True, random_state: Any = None
+        self,
+        n_states: int = 1,
+        *,
+        equalize_streams: bool = True,
+        random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.n_states = n_states
         self.equalize_streams = equalize_streams
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Samples, y: ArrayLike) -> Self:
         """Find the stances, and each person's mean vector.
 
         Parameters
@@ -83,7 +87,7 @@ class StanceClassifier(
         refuse_missing(streams)
         self._stances = None
         if self.n_states > 1:
-            walks = _deviations(streams)[:: -(-len(labels) // _MOST_WALKS)]
+            walks = _deviations(streams)[:: -(-len(labels) // _MAX_WALKS)]
             self._stances = HMMClassifier(
                 self.n_states,
                 topology="cyclic",
@@ -96,7 +100,7 @@ class StanceClassifier(
         self.classes_ = self._cosine.classes_
         return self
 
-    def transform(self, X: Any) -> Floats:
+    def transform(self, X: Samples) -> Floats:
         """Each walk's vector, of unit length.
 
         Parameters
@@ -109,35 +113,7 @@ class StanceClassifier(
         """
         return self._vectors(self._read_probes(X))
 
-    def decision_function(self, X: Any) -> Floats:
-        """The cosine between each walk's vector and each person's mean vector.
-
-        Parameters
-        ----------
-        X : list of samples
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-            With two classes, shape (n_samples,): the second class's score less the first's.
-        """
-        return as_decision(self._cosines(X))
-
-    def predict(self, X: Any) -> NDArray[Any]:
-        """The person with the highest cosine.
-
-        Parameters
-        ----------
-        X : list of samples
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-        """
-        best = self._cosines(X).argmax(axis=1)
-        return self.classes_[best]
-
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: Samples) -> Floats:
         """The softmax of the cosines. It ranks people as they do, and is not calibrated.
 
         Parameters
@@ -168,12 +144,12 @@ class StanceClassifier(
     def _n_features_out(self) -> int:
         return int(self._cosine.n_features_in_)
 
-    def _read_probes(self, X: Any) -> Streams:
+    def _read_probes(self, X: Samples) -> Streams:
         streams = self._read_as_fitted(X)
         refuse_missing(streams)
         return streams
 
-    def _cosines(self, X: Any) -> Floats:
+    def _cosines(self, X: Samples) -> Floats:
         return self._vectors(self._read_probes(X)) @ self._cosine.templates_.T
 
     def _vectors(self, streams: Streams) -> Floats:

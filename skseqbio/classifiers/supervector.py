@@ -4,15 +4,16 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from numbers import Integral
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_scalar
 from tqdm.auto import tqdm
 
 from skseqbio._samples import Sequences, Streams, concatenate_streams
-from skseqbio._types import Bools, Floats, Ints
+from skseqbio._types import Bools, Floats, Ints, Samples
 from skseqbio.classifiers.absence import refuse_absent, training_weights
 from skseqbio.classifiers.inputs import SequenceEstimator
 from skseqbio.classifiers.parameters import draw_seed
@@ -20,19 +21,19 @@ from skseqbio.hmm.batch import make_subject
 from skseqbio.hmm.supervector.learning import Design, Labelled, learn_model
 from skseqbio.hmm.supervector.vectors import vector_blocks
 
-#: For each group of streams that run frame by frame together, the samples' joined sequences.
+#: For each group of streams that have equal lengths, each sample's streams joined side by side.
 Joined = list[Sequences]
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class BaseSharedHMM(SequenceEstimator):
-    """Learning the shared models, and reading samples with them."""
+    """Base of the estimators that train shared models, and compute samples' vectors with them."""
 
     n_states: int = field(default=20, kw_only=False)
     n_views: int = 12
     transitions: bool = False
     relative_variances: bool = False
-    random_state: Any = None
+    random_state: int | np.random.RandomState | None = None
     n_jobs: int | None = None
     verbose: int = 0
 
@@ -94,14 +95,14 @@ class HMMSupervector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseShar
     Parameters
     ----------
     n_states : int, default=20
-        Hidden states in each view's model.
+        The number of hidden states in each view's model.
     n_views : int, default=12
-        Their windows run from a few frames to the median length of the samples. A view holds up to
-        eight channels, and with very many channels there are more views. 0 reads the frames as they
-        are, with one model: choose it where they are features already, and their order means
-        little.
+        The number of views. Their windows range from a few frames to the median length of the
+        samples. A view holds up to eight channels, so very many channels get more views than this.
+        With 0, one model reads the frames as they are. Choose that if the frames are features
+        already, and their order means little.
     transitions : bool, default=False
-        Whether a frame's state depends on its neighbours', by forward-backward. Without, the model
+        Whether a frame's state depends on its neighbours', by forward-backward. If False, the model
         is a Gaussian mixture. The windows already hold the order of the frames, so transitions
         take more time and seldom add accuracy.
     relative_variances : bool, default=False
@@ -109,9 +110,9 @@ class HMMSupervector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseShar
         states. The vector then ignores a change that widens all states alike, such as a noisier
         sensor or another light. Leave it off if classes differ in their overall spread.
     random_state : int or RandomState, optional
-        Seeds the frames that train the models, and their first states.
+        Controls the choice of the frames that train the models, and of their initial states.
     n_jobs : int, optional
-        joblib workers, which share out the samples to be read. Small jobs run without them.
+        The number of joblib workers that compute the vectors. Small jobs run in one process.
     verbose : int, default=0
         Show a progress bar.
 
@@ -122,7 +123,7 @@ class HMMSupervector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseShar
 
     See Also
     --------
-    SharedHMMClassifier : These vectors and a linear rule, as one classifier.
+    SharedHMMClassifier : These vectors and a linear classifier, as one estimator.
 
     Examples
     --------
@@ -133,15 +134,15 @@ class HMMSupervector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseShar
     (3, 4800)
     """
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self, X: Samples, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
         """Train the shared models.
 
         Parameters
         ----------
         X : list of samples
             Each is an array of shape (n_frames, n_features), or a dict of such streams. Streams
-            that are equally long in every sample are read side by side, and others on their own.
-            NaN is a missing value. A 2-D table is one univariate series a row.
+            that are equally long in every sample are read side by side, and others separately.
+            NaN is a missing value. In a 2-D table, each row is one univariate series.
         y : ignored
         sample_weight : array-like of shape (n_samples,), optional
             A weight of 2 counts a sample twice.
@@ -156,8 +157,8 @@ class HMMSupervector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseShar
         self._learn(self._join_for_fit(streams, weights > 0), weights[weights > 0])
         return self
 
-    def transform(self, X: Any) -> Floats:
-        """One row for each sample.
+    def transform(self, X: Samples) -> Floats:
+        """Compute one vector for each sample.
 
         Parameters
         ----------

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 from scipy import linalg
 from sklearn.utils import Tags, check_scalar, column_or_1d
 from sklearn.utils.validation import check_is_fitted
@@ -21,25 +21,28 @@ from skseqbio._samples import (
     without_padding,
 )
 from skseqbio._stateless import SampleTransformer
-from skseqbio._types import Floats
+from skseqbio._types import Floats, Ints, Samples
+from skseqbio._vectors import class_means, unit_length
 
 #: Each stream's within-person covariance among generated people. Saved galleries depend on it.
 GENERATED_COVARIANCES = Path(__file__).with_name("walk_covariances.npz")
-#: In rows: how far a stream's top and bottom may slip. A tuned weight, far above a real slip.
-_SLIPS = (4.0, 6.0)
-#: Keeps the covariance invertible where slips dwarf all other variation.
+#: The standard deviations, in rows, of vertical shifts of a stream's top and bottom. They are far
+#: larger than real shifts, so that the directions in which a shift moves the features are removed.
+_TOP_SHIFT, _BOTTOM_SHIFT = 4.0, 6.0
+#: Keeps the covariance invertible where those shifts dwarf all other variation.
 _ROUNDING = 1e-12
 
 
 class WalkWhitener(SampleTransformer):
-    """Turn each frame's features into a direction in which people differ more than their walks do.
+    """Whiten the features of walks by their covariance within a person.
 
-    Each stream is treated alone, in three steps.
+    Features that vary between one person's walks then count for less than those that vary between
+    people. Each stream is treated separately, in three steps.
 
     1. Frames are drawn toward their walk's mean, which is far less noisy than any one of them.
     2. They are centred on the mean person, and whitened by the covariance within a person.
-    3. They are scaled to unit length, so that a stream that a bag has ruined is far from everyone
-       by a bounded amount.
+    3. They are scaled to unit length, which bounds the harm that one spoiled stream, such as that
+       of a torso with a bag, can do.
 
     Unlike linear discriminant analysis it keeps every dimension. So it works with two people, and
     a stranger can differ in ways that the enrolled people do not.
@@ -49,14 +52,14 @@ class WalkWhitener(SampleTransformer):
     shrinkage : float, default=0.1
         How much of the mean variance is added to every feature's before whitening.
     walk_weight : float, default=10.0
-        The weight of the covariance between one person's walks, beside that between the frames of
-        a walk. There are few walks, but they show what changes from day to day.
+        The weight of the covariance between one person's walks, relative to that between the
+        frames of a walk. Walks are few, but show what changes from day to day.
     frame_weight : float, default=0.3
         How much of a frame's difference from its walk's mean is kept, from 0 to 1.
     row_widths : dict of str to int, optional
         For streams that list the body row by row, the number of features in a row. The change that
-        a slip up or down would make is then discounted: a shadow or a heel alters the height that
-        the cleaner scales by.
+        a shift up or down would cause is then discounted. Such shifts arise where a shadow or a
+        heel alters the height by which the cleaner scales the body.
     prior_weight : float, default=0.0
         The weight of what changes between one person's walks in a large generated population: the
         angle, the clothes, bags, and faults of the masks. A few enrolled walks cannot show that. It
@@ -85,7 +88,7 @@ class WalkWhitener(SampleTransformer):
         self.row_widths = row_widths
         self.prior_weight = prior_weight
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Samples, y: ArrayLike) -> Self:
         """Estimate the mean and the within-person covariance of each stream.
 
         Parameters
@@ -111,7 +114,7 @@ class WalkWhitener(SampleTransformer):
             self.means_[name], self.whiteners_[name] = self._learn(walks, people, name)
         return self
 
-    def transform(self, X: Any) -> list[Any]:
+    def transform(self, X: Samples) -> list[Any]:
         """Whiten each walk.
 
         Parameters
@@ -130,13 +133,10 @@ class WalkWhitener(SampleTransformer):
             {name: [self._whiten(walk, name) for walk in walks] for name, walks in streams.items()}
         )
 
-    def _learn(
-        self, walks: Sequences, people: NDArray[np.intp], stream: str
-    ) -> tuple[Floats, Floats]:
+    def _learn(self, walks: Sequences, people: Ints, stream: str) -> tuple[Floats, Floats]:
         """The mean person, and the whitening matrix. Each walk counts the same."""
         walk_means = np.array([walk.mean(axis=0, dtype=np.float64) for walk in walks])
-        person_means = np.zeros((people.max() + 1, walk_means.shape[1]))
-        np.add.at(person_means, people, walk_means / np.bincount(people)[people, None])
+        person_means = class_means(walk_means, people)
 
         covariance = self.walk_weight * _mean_square(walk_means - person_means[people])
         for walk, mean in zip(walks, walk_means, strict=True):
@@ -147,16 +147,15 @@ class WalkWhitener(SampleTransformer):
         if prior is not None and prior.shape == covariance.shape:
             covariance += self.prior_weight * prior
         if row_width := (self.row_widths or {}).get(stream):
-            covariance += _slip_covariance(walk_means, row_width, stream)
+            covariance += _shift_covariance(walk_means, row_width, stream)
             covariance += _ROUNDING * np.trace(covariance) * identity
         whitener = linalg.solve_triangular(linalg.cholesky(covariance), identity)
         return person_means.mean(axis=0), whitener
 
     def _whiten(self, walk: Floats, stream: str) -> Floats:
-        steadied = self.frame_weight * walk + (1 - self.frame_weight) * walk.mean(axis=0)
-        whitened = (steadied - self.means_[stream]) @ self.whiteners_[stream]
-        lengths = np.linalg.norm(whitened, axis=1, keepdims=True)
-        return whitened / np.where(lengths > 1e-9, lengths, np.inf)
+        smoothed = self.frame_weight * walk + (1 - self.frame_weight) * walk.mean(axis=0)
+        whitened = (smoothed - self.means_[stream]) @ self.whiteners_[stream]
+        return unit_length(whitened, tolerance=1e-9)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -182,7 +181,7 @@ def _mean_square(deviations: Floats) -> Floats:
     return deviations.T @ deviations / len(deviations)
 
 
-def _slip_covariance(means: Floats, row_width: int, stream: str) -> Floats:
+def _shift_covariance(means: Floats, row_width: int, stream: str) -> Floats:
     """The covariance that moving the top or the bottom row gives, to first order."""
     if means.shape[1] % row_width:
         raise ValueError(
@@ -192,5 +191,5 @@ def _slip_covariance(means: Floats, row_width: int, stream: str) -> Floats:
     rows = means.reshape(len(means), -1, row_width)
     slopes = np.gradient(rows, axis=1) if rows.shape[1] > 1 else 0 * rows
     downward = np.linspace(0, 1, rows.shape[1])[:, None]
-    changes = _SLIPS[0] * (1 - downward) * slopes, _SLIPS[1] * downward * slopes
+    changes = _TOP_SHIFT * (1 - downward) * slopes, _BOTTOM_SHIFT * downward * slopes
     return np.sum([_mean_square(change.reshape(means.shape)) for change in changes], axis=0)

@@ -18,7 +18,7 @@ def problem(n_samples, width, seed=0):
 
 
 def fit(vectors, classes, weights, penalty=None):
-    return ridge.fit_rule(np.array_split(vectors, 3), vectors.shape[1], classes, weights, penalty)
+    return ridge.fit_ridge(np.array_split(vectors, 3), vectors.shape[1], classes, weights, penalty)
 
 
 def total_variance(vectors, weights):
@@ -52,9 +52,11 @@ def test_the_penalty_is_the_one_that_ridge_cv_takes(shape):
     assert_allclose(fit(vectors, classes, weights)[0].penalty, stock.alpha_ / unit)
 
 
-@pytest.mark.parametrize("limit", [{"_MOST_HELD": 60 * 300}, {"_LARGEST_MATRIX": 50}], ids=str)
-def test_past_a_limit_vectors_are_folded_and_still_classified(limit, monkeypatch):
-    for name, value in {"_LEAST_WIDTH": 1, **limit}.items():
+@pytest.mark.parametrize(
+    "limit", [{"_MAX_STORED_VALUES": 60 * 300}, {"_MAX_MATRIX_SIDE": 50}], ids=str
+)
+def test_past_a_limit_vectors_are_hashed_and_still_classified(limit, monkeypatch):
+    for name, value in {"_MIN_WIDTH": 1, **limit}.items():
         monkeypatch.setattr(ridge, name, value)
     vectors, classes, weights = problem(60, 2000)
     rule, _ = fit(vectors, classes, weights)
@@ -66,10 +68,10 @@ def test_past_a_limit_vectors_are_folded_and_still_classified(limit, monkeypatch
     assert_allclose(own, scores[np.arange(200), truth])
 
 
-def test_folding_keeps_the_products_of_vectors_that_are_all_positive():
+def test_hashing_keeps_the_products_of_vectors_that_are_all_positive():
     vectors = np.random.default_rng(0).random((6, 20_000))
-    folded = vectors @ ridge._folding(20_000, 4000)
-    assert_allclose(folded @ folded.T, vectors @ vectors.T, rtol=0.1)
+    hashed = vectors @ ridge._hashing_matrix(20_000, 4000)
+    assert_allclose(hashed @ hashed.T, vectors @ vectors.T, rtol=0.1)
 
 
 def test_a_rare_class_is_left_out_too_among_very_many_samples():

@@ -25,12 +25,14 @@ def signed_roots(values, length):
     return (length * roots / np.sqrt(np.abs(values).sum() + 1e-3)).ravel()
 
 
-def plain_vector(reader, scaler, sequence):
-    frames = read(reader.view, scaler, sequence)
-    means, deviations = reader.origin + reader.means[0], np.sqrt(reader.variances[0])
+def plain_vector(view_model, scaler, sequence):
+    frames = read(view_model.view, scaler, sequence)
+    means, deviations = view_model.origin + view_model.means[0], np.sqrt(view_model.variances[0])
     table = np.nansum(stats.norm.logpdf(frames[:, None], means, deviations), axis=2) / 3
-    start = reader.shares.astype(float) ** (1 / 3)
-    moves = np.tile(start, (3, 1)) if reader.transmat is None else reader.transmat ** (1 / 3)
+    start = view_model.shares.astype(float) ** (1 / 3)
+    moves = (
+        np.tile(start, (3, 1)) if view_model.transmat is None else view_model.transmat ** (1 / 3)
+    )
     chain = start / start.sum(), moves / moves.sum(axis=1, keepdims=True)
     posteriors = enumerate_paths(*chain, table).posteriors[:, :, None]
 
@@ -38,11 +40,11 @@ def plain_vector(reader, scaler, sequence):
     counts = (posteriors * ~np.isnan(offsets)).sum(axis=0)
     shares = counts.mean(axis=1, keepdims=True) / counts.mean(axis=1).sum()
     spread = np.nansum(posteriors * offsets**2, axis=(0, 1)) / counts.sum(axis=0).clip(1e-9)
-    weights = [4, *[1] * 8] * 2 + [1] if isinstance(reader.view, WindowView) else [1, 1]
+    weights = [4, *[1] * 8] * 2 + [1] if isinstance(view_model.view, WindowView) else [1, 1]
     weights = weights[: frames.shape[1]]
     first, second = (
         np.nansum(posteriors * terms, axis=0) / (counts + 2) * shares**0.25 * weights
-        for terms in (offsets, offsets**2 - (spread if reader.relative_variances else 1))
+        for terms in (offsets, offsets**2 - (spread if view_model.relative_variances else 1))
     )
     return np.hstack([signed_roots(first, 1), signed_roots(second, 0.7), signed_roots(shares, 0.5)])
 
@@ -56,9 +58,9 @@ def test_vectors_follow_from_the_posteriors_of_every_path(transitions, n_views, 
     model = HMMSupervector(3, n_views=n_views, transitions=transitions, random_state=0)
     model.set_params(relative_variances=relative).fit(X)
     probes = with_gaps([X[0][::5][:6], X[-1][:5]], missing)
-    ((scaler, readers),) = model._models
+    ((scaler, view_models),) = model._models
     expected = [
-        np.hstack([plain_vector(own, scaler, probe) for own in readers]) for probe in probes
+        np.hstack([plain_vector(own, scaler, probe) for own in view_models]) for probe in probes
     ]
     assert_allclose(model.transform(probes), expected, atol=2e-4)
 
@@ -67,9 +69,9 @@ def test_transitions_are_learned():
     rng = np.random.default_rng(0)
     switching = [np.arange(200) // 10 % 2 * 8 + rng.normal(size=200) for _ in range(9)]
     model = HMMSupervector(8, n_views=0, transitions=True, random_state=0).fit(switching)
-    (((middles, spans, *_), (reader,)),) = model._models
-    levels = np.rint(((reader.origin + reader.means[0]) * spans + middles) / 8)
-    stays = reader.shares @ (reader.transmat * (levels == levels.T)).sum(axis=1)
+    (((middles, spans, *_), (view_model,)),) = model._models
+    levels = np.rint(((view_model.origin + view_model.means[0]) * spans + middles) / 8)
+    stays = view_model.shares @ (view_model.transmat * (levels == levels.T)).sum(axis=1)
     assert_allclose(stays, 0.9, atol=0.04)
 
 
@@ -77,7 +79,7 @@ def test_the_three_scalings_follow_their_formulas():
     rng = np.random.default_rng(0)
     training, probe = rng.lognormal(size=(5001, 1)), rng.lognormal(size=(30, 1))
     probe[3] = np.nan
-    ((_, scaled),) = Scaler.of(training, 40, for_windows=True).batches([probe])
+    ((_, scaled),) = Scaler.fit(training, 40, for_windows=True).batches([probe])
     compressed, standardised, ranked = scaled.values[0, :, :30]
     low, high = np.quantile(training, [0.02, 0.98])
     values = probe[:, 0]
@@ -121,6 +123,6 @@ def test_the_screening_is_an_analysis_of_variance():
 def test_the_screening_finds_nothing_in_noise_or_in_constant_channels():
     rng = np.random.default_rng(0)
     samples, classes = rng.normal(size=(3000, 10, 20)) * (np.arange(20) < 15), np.arange(3000) % 2
-    scaler = Scaler.of(np.vstack(samples[:50]), 10, for_windows=True)
+    scaler = Scaler.fit(np.vstack(samples[:50]), 10, for_windows=True)
     assert not screening.channels_that_differ(samples, classes, scaler).any()
     assert not screening.lengths_differ(samples, classes)

@@ -7,7 +7,7 @@ import numpy as np
 
 from skseqbio._types import Bools, Floats, Ints
 
-#: The ratio between one padded length and the next. A lower one means less padding in more batches.
+#: Padded lengths rise in this ratio. A lower ratio means less padding, but more batches.
 _LENGTH_RATIO = 1.4
 
 
@@ -32,9 +32,9 @@ def batches(
 ) -> Iterator[tuple[Ints, Batch]]:
     """Batches of up to ``most_values`` numbers, with the indices of their sequences.
 
-    A sequence's padding depends on its own length alone, and the ``usual_length`` needs none.
-    Sequences with missing values are kept apart. So even the rounding errors in a complete
-    sequence's vector do not depend on the other sequences.
+    A sequence's padding depends only on its own length, and a sequence of ``usual_length`` frames
+    gets none. Sequences with missing values get batches of their own. As a result, not even the
+    rounding errors in a complete sequence's vector depend on the other sequences.
     """
     lengths, n_features = np.array(list(map(len, sequences))), sequences[0].shape[1]
     exponents = np.ceil(np.log(lengths / usual_length) / np.log(_LENGTH_RATIO))

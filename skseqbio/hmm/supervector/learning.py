@@ -12,9 +12,9 @@ from skseqbio.hmm.emissions.diagonal import Diagonal
 from skseqbio.hmm.logspace import softmax
 from skseqbio.hmm.segmentation import k_means, one_hot
 from skseqbio.hmm.supervector import screening
-from skseqbio.hmm.supervector.reader import Reader, log_densities, moments
 from skseqbio.hmm.supervector.scaling import Scaler
 from skseqbio.hmm.supervector.vectors import SharedModel
+from skseqbio.hmm.supervector.view_model import ViewModel, log_densities, moments
 from skseqbio.hmm.supervector.views import (
     FrameView,
     LengthView,
@@ -23,22 +23,23 @@ from skseqbio.hmm.supervector.views import (
     choose_views,
 )
 
-#: The states need only cover the data, since the linear rule tells the classes apart.
-_MOST_SAMPLES = 128
-_SCALER_FRAMES = 8192
-#: As a share of each feature's variance. A higher floor keeps states from settling on a place.
+#: A subset of the samples is enough to place the states, since the linear classifier, which sees
+#: all samples, tells the classes apart.
+_MAX_SAMPLES = 128
+_SCALER_FRAMES = 8192  # The number of frames from which quantiles are estimated.
+#: The floor is this share of each feature's variance. A lower floor lets states collapse on points.
 _VARIANCE_FLOOR = 0.05
 #: States that start at random frames have this share of each feature's variance.
 _FIRST_VARIANCE = 0.25
 _ROUNDING = 1e-10  # A smaller variance of scaled values is a rounding error.
 #: The channels that differ between classes get views of their own if they are at most this share.
 _FEW_CHANNELS = 0.5
-#: Where lengths differ between classes, they get this share of the views. One view is drowned.
+#: If lengths differ between classes, this share more views read them. One would count too little.
 _LENGTH_SHARE = 0.25
 
 
 class Design(NamedTuple):
-    """The choices of `skseqbio.HMMSupervector`, checked."""
+    """The validated parameters of `skseqbio.HMMSupervector`."""
 
     n_states: int
     n_views: int
@@ -81,8 +82,8 @@ class _Training(NamedTuple):
     n_iterations: int
 
 
-# Many views make up for each other's chance faults, and k-means would take most of a small fit's
-# time. A single view gains from it. More frames or iterations than these gained no accuracy.
+# Among many views the bad luck of a random start averages out, and k-means would take most of a
+# small fit's time. The single view of plain frames is more accurate with k-means.
 _FOR_WINDOWS, _FOR_FRAMES = _Training(_random_frames, 48, 3), _Training(_cluster_centres, 32, 2)
 
 
@@ -91,24 +92,24 @@ def learn_model(
 ) -> SharedModel:
     """Learn the shared model of samples that hold streams of these widths.
 
-    Labels serve only to add views, of what `screening` finds to differ between the classes.
+    Labels are used only to add views of the channels, or the length, in which the classes differ.
     """
     rng = np.random.default_rng(design.seed)
     samples = _draw_samples(samples)
-    dealt = zip(samples.sequences, _deal(samples.weights, _SCALER_FRAMES), strict=True)
-    frames = np.vstack([own[rng.permutation(len(own))[:n]] for own, n in dealt])
+    counts = zip(samples.sequences, _apportion(samples.weights, _SCALER_FRAMES), strict=True)
+    frames = np.vstack([own[rng.permutation(len(own))[:n]] for own, n in counts])
     length = np.quantile(samples.lengths, 0.5, weights=samples.weights, method="inverted_cdf")
-    scaler = Scaler.of(frames, int(length), for_windows=design.n_views > 0)
+    scaler = Scaler.fit(frames, int(length), for_windows=design.n_views > 0)
 
     views = _choose_views(scaler, widths, design.n_views, labelled, rng)
     training = _FOR_WINDOWS if scaler.for_windows else _FOR_FRAMES
-    # Pairs of neighbouring frames show the transitions, and more of the data than longer runs do.
+    # Pairs of neighbouring frames show the transitions, and cover more of the data than long runs.
     shape = training.frames_per_state * design.n_states, 2 if design.transitions else 1
     runs = _draw_runs(samples, scaler, views, shape, rng)
-    readers = [
+    view_models = [
         _train(view, own, design, training, rng) for view, own in zip(views, runs, strict=True)
     ]
-    return SharedModel(scaler, readers)
+    return SharedModel(scaler, view_models)
 
 
 def _choose_views(
@@ -134,7 +135,7 @@ def _choose_views(
 
 def _train(
     view: View, runs: Floats, design: Design, training: _Training, rng: np.random.Generator
-) -> Reader:
+) -> ViewModel:
     """A few iterations of EM for a Gaussian mixture, on (n_runs, run_length, n_features)."""
     frames = runs.reshape(-1, runs.shape[2])
     observed = ~np.isnan(frames)
@@ -164,13 +165,13 @@ def _train(
     if design.transitions:
         moves = posteriors[0, :, 0::2] @ posteriors[0, :, 1::2].T + shares
         transmat = moves / moves.sum(axis=1, keepdims=True)
-    return Reader(view, origin, means, variances, shares, transmat, design.relative_variances)
+    return ViewModel(view, origin, means, variances, shares, transmat, design.relative_variances)
 
 
 def _draw_samples(samples: Subject) -> Subject:
-    if len(samples.weights) <= _MOST_SAMPLES:
+    if len(samples.weights) <= _MAX_SAMPLES:
         return samples
-    counts = _deal(samples.weights, _MOST_SAMPLES)
+    counts = _apportion(samples.weights, _MAX_SAMPLES)
     kept = np.flatnonzero(counts)
     return Subject([samples.sequences[index] for index in kept], 1.0 * counts[kept])
 
@@ -187,7 +188,7 @@ def _draw_runs(
     Each sample gives runs in proportion to its weight, however long it is.
     """
     n_runs, run_length = shape
-    owners = np.repeat(np.arange(len(samples.weights)), _deal(samples.weights, n_runs))
+    owners = np.repeat(np.arange(len(samples.weights)), _apportion(samples.weights, n_runs))
     places = rng.random((len(views), n_runs, 1))
     runs = [np.empty((*shape, len(view.feature_channels)), np.float32) for view in views]
     for indices, scaled in scaler.batches(samples.sequences):
@@ -201,7 +202,7 @@ def _draw_runs(
     return runs
 
 
-def _deal(weights: Floats, n_draws: int) -> Ints:
+def _apportion(weights: Floats, n_draws: int) -> Ints:
     """Whole numbers in proportion to ``weights``, which add up to ``n_draws``."""
     ends = weights.cumsum() / weights.sum() * n_draws
     # Halves are common, and rounding errors must not decide which way they go.

@@ -10,13 +10,14 @@ from skseqbio._types import Bools, Floats, Ints
 from skseqbio.hmm.supervector.batches import Batch, batches
 from skseqbio.hmm.workers import block_size
 
-#: The quantiles that are kept. A channel's span runs from the second to the last but one.
+#: The levels of the stored quantiles. A channel's *span* runs from its 2nd to its 98th percentile.
 _LEVELS = np.linspace(0, 1, 51)
-#: How far values may lie from the middle of their span, in spans. For frames that are read as they
-#: are, that is ten standard deviations of a Gaussian. The far limit only catches sentinel values.
+#: Values are clipped at this many spans from the middle of the span. The near limit, which is ten
+#: standard deviations of a Gaussian, is for plain frames. Views with windows compress large values
+#: anyway, so their far limit only catches sentinel values.
 _NEAR_LIMIT, _FAR_LIMIT = 2.5, 1000.0
 #: A sequence whose standard deviation is below this share of the span counts as constant.
-_LEAST_DEVIATION = 1e-6
+_MIN_DEVIATION = 1e-6
 _BATCH_VALUES = 200_000
 
 
@@ -27,22 +28,22 @@ class Scaling(IntEnum):
     COMPRESSED = 0
     #: Standardised within the sequence, which shows its shape at any level and amplitude.
     STANDARDISED = 1
-    #: The rank among the training values, which tames heavy tails and spreads crowded values.
+    #: The rank among the training values, which shortens heavy tails and spreads crowded values.
     RANKED = 2
 
 
 class Scaler(NamedTuple):
-    """Where each channel's values lie in the training samples."""
+    """The distribution of each channel in the training samples, by which batches are scaled."""
 
-    middles: Floats  #: Of the spans, shape (n_channels, 1).
+    middles: Floats  #: The middle of each span, shape (n_channels, 1).
     spans: Floats  #: Shape (n_channels, 1). Zero for a constant channel.
     quantiles: Floats  #: In spans from the middle, shape (n_channels, n_levels).
-    ranks: Floats  #: Of those quantiles, from 0 to 1. Equal quantiles share their mean rank.
-    usual_length: int  #: The sequences' median.
+    ranks: Floats  #: Each quantile's rank, from 0 to 1. Equal quantiles share their mean rank.
+    usual_length: int  #: The median length of the sequences.
     for_windows: bool  #: Whether the views have windows, or read the frames as they are.
 
     @classmethod
-    def of(cls, frames: Floats, usual_length: int, for_windows: bool) -> Self:
+    def fit(cls, frames: Floats, usual_length: int, for_windows: bool) -> Self:
         """Measure frames of shape (n_frames, n_channels)."""
         ordered = np.sort(frames.T, axis=1).astype(np.float64)
         last = np.maximum((~np.isnan(ordered)).sum(axis=1, keepdims=True) - 1, 0)
@@ -65,14 +66,14 @@ class Scaler(NamedTuple):
 
     def batches(self, sequences: Sequence[Floats]) -> Iterator[tuple[Ints, Batch]]:
         """The scaled sequences in single precision, with their indices."""
-        scale = self._three_ways if self.for_windows else self._clipped
+        scale = self._in_all_scalings if self.for_windows else self._clipped
         for indices, batch in batches(sequences, self.usual_length, block_size(_BATCH_VALUES)):
             yield indices, Batch(scale(batch), batch.lengths)
 
     def _clipped(self, batch: Batch) -> Floats:
         return _in_spans(batch.values, self.middles, self.spans, _NEAR_LIMIT).astype(np.float32)
 
-    def _three_ways(self, batch: Batch) -> Floats:
+    def _in_all_scalings(self, batch: Batch) -> Floats:
         values = _in_spans(batch.values, self.middles, self.spans, _FAR_LIMIT)
         scaled = np.empty(
             (len(values), len(Scaling) * values.shape[1], values.shape[2]), np.float32
@@ -83,7 +84,7 @@ class Scaler(NamedTuple):
             ranked[:, channel] = np.interp(values[:, channel], *table)
         values -= mean_over_frames(values, batch.present)
         deviations = np.sqrt(mean_over_frames(values**2, batch.present))
-        np.divide(values, deviations + _LEAST_DEVIATION, out=standardised)
+        np.divide(values, deviations + _MIN_DEVIATION, out=standardised)
         return scaled
 
 

@@ -1,6 +1,6 @@
 """Which channels differ between the classes, and whether the lengths do.
 
-The models learn without labels, so one useful channel among hundreds would get a hundredth of the
+The models learn without labels, so one useful channel among a hundred would get a hundredth of the
 vector. An analysis of variance finds such channels, and they get views of their own.
 """
 
@@ -16,8 +16,8 @@ from skseqbio.hmm.supervector.scaling import Scaler, Scaling, mean_over_frames
 
 #: The chance of any finding where the classes do not differ, by Bonferroni's correction.
 _SIGNIFICANCE = 0.01
-#: Channels are tested on at most so many samples, of so many classes, to bound time and memory.
-_MOST_SAMPLES, _MOST_CLASSES = 2000, 400
+#: Channels are tested on at most this many samples and classes, to bound time and memory.
+_MAX_SAMPLES, _MAX_CLASSES = 2000, 400
 _N_COSINES = 8
 _LAGS = (1, 2, 4, 8, 16)
 _ROUNDING = 1e-10  # A smaller variance of scaled values is a rounding error.
@@ -31,9 +31,9 @@ def lengths_differ(sequences: Sequence[Floats], classes: Ints) -> bool:
 
 def channels_that_differ(sequences: Sequence[Floats], classes: Ints, scaler: Scaler) -> Bools:
     """For each channel, whether the classes differ significantly in one of its summaries."""
-    n_classes = min(classes.max() + 1, _MOST_CLASSES)
+    n_classes = min(classes.max() + 1, _MAX_CLASSES)
     members = (np.flatnonzero(classes == own) for own in range(n_classes))
-    tested = np.concatenate([own[: _MOST_SAMPLES // n_classes] for own in members])
+    tested = np.concatenate([own[: _MAX_SAMPLES // n_classes] for own in members])
     sequences, classes = [sequences[index] for index in tested], classes[tested]
     n_channels = sequences[0].shape[1]
     summaries = np.empty((len(classes), n_channels, _N_COSINES + len(_LAGS) + 3), np.float32)
@@ -45,7 +45,7 @@ def channels_that_differ(sequences: Sequence[Floats], classes: Ints, scaler: Sca
 
 
 def _summaries(batch: Batch) -> Floats:
-    """Each channel's level, slow course, extremes and energy at several time scales."""
+    """Each channel's mean, first cosine coefficients, extremes, and energy at several lags."""
     values, present = batch.values, batch.present
     levels = mean_over_frames(values, present)
     centred = values - levels
@@ -57,9 +57,9 @@ def _summaries(batch: Batch) -> Floats:
     lengths = batch.lengths[:, None, None].astype(np.float32)
     frames, orders = np.ogrid[: values.shape[2], 1:_N_COSINES]
     cosines = np.cos((np.pi * (frames + 0.5) * orders).astype(np.float32) / lengths)
-    course = centred @ (cosines * present[:, :, None] / lengths)
+    trend = centred @ (cosines * present[:, :, None] / lengths)
     extremes = centred.min(axis=2), centred.max(axis=2)
-    return np.dstack([levels, course, *extremes, np.log(np.dstack(energies) + _ROUNDING)])
+    return np.dstack([levels, trend, *extremes, np.log(np.dstack(energies) + _ROUNDING)])
 
 
 def _p_values(table: Floats, classes: Ints) -> Floats:

@@ -1,4 +1,4 @@
-"""Many samples through all the readers: in batches, in bounded memory, and on joblib's workers."""
+"""Computing the vectors of many samples: in batches, in bounded memory, and on joblib's workers."""
 
 from collections.abc import Iterator, Sequence
 from math import ceil
@@ -9,51 +9,51 @@ from joblib import delayed
 
 from skseqbio._types import Floats, Ints
 from skseqbio.hmm.supervector.batches import Batch
-from skseqbio.hmm.supervector.reader import Reader
 from skseqbio.hmm.supervector.scaling import Scaler
+from skseqbio.hmm.supervector.view_model import ViewModel
 from skseqbio.hmm.workers import block_size, count_workers, even_parts, run
 
-# The numbers that a reader's arrays hold at one time. Fewer stay in the processor's cache; more
-# save Python's steps.
-_READER_ELEMENTS = 1_500_000
-_BLOCK_ELEMENTS = 8_000_000  # The vectors of one block of samples.
+#: The size of the arrays that a view's model works on. Small arrays stay in the processor's cache,
+#: and large ones need fewer calls from Python.
+_CHUNK_ELEMENTS = 1_500_000
+_BLOCK_ELEMENTS = 8_000_000  # The size of one block of finished vectors.
 
 
 class SharedModel(NamedTuple):
-    """All that is learned about streams that run frame by frame together."""
+    """The scaler and the views' models, for one group of streams that have equal lengths."""
 
     scaler: Scaler
-    readers: list[Reader]
+    view_models: list[ViewModel]
 
     @property
     def width(self) -> int:
-        """The length of the vector that the readers make of a sample."""
-        return sum(reader.width for reader in self.readers)
+        """The length of the vector that the models make of a sample."""
+        return sum(view_model.width for view_model in self.view_models)
 
     def write_vectors(self, sequences: Sequence[Floats], vectors: Floats) -> None:
         """Fill ``vectors``, which has a row for each sequence."""
-        columns = split_columns(vectors, self.readers)
+        columns = split_columns(vectors, self.view_models)
         for indices, scaled in self.scaler.batches(sequences):
-            for reader, own_columns in zip(self.readers, columns, strict=True):
-                for rows in _chunks(reader, scaled):
-                    own_columns[indices[rows]] = reader.vectors(scaled.take(rows))
+            for view_model, own_columns in zip(self.view_models, columns, strict=True):
+                for rows in _chunks(view_model, scaled):
+                    own_columns[indices[rows]] = view_model.vectors(scaled.take(rows))
 
     def evidence(
         self, sequences: Sequence[Floats], coefficients: Floats
     ) -> tuple[list[Floats], list[Floats]]:
-        """Each sequence's `Reader.evidence` from all readers, split in two ways.
+        """Each sequence's `ViewModel.evidence` from all views, split in two ways.
 
         Their shapes are (n_frames, n_views, n_states) and (n_frames, n_channels).
         """
-        shape = len(self.readers), len(self.readers[0].shares)
+        shape = len(self.view_models), len(self.view_models[0].shares)
         by_state: list[Floats] = [np.empty((len(sequence), *shape)) for sequence in sequences]
         by_channel: list[Floats] = [np.zeros(sequence.shape) for sequence in sequences]
-        columns = split_columns(coefficients, self.readers)
+        columns = split_columns(coefficients, self.view_models)
         for indices, scaled in self.scaler.batches(sequences):
-            for number, reader in enumerate(self.readers):
-                channels, owners = _feature_owners(reader)
-                for rows in _chunks(reader, scaled):
-                    found = reader.evidence(scaled.take(rows), columns[number][indices[rows]])
+            for number, view_model in enumerate(self.view_models):
+                channels, owners = _feature_owners(view_model)
+                for rows in _chunks(view_model, scaled):
+                    found = view_model.evidence(scaled.take(rows), columns[number][indices[rows]])
                     for index, evidence in zip(indices[rows], found, strict=True):
                         by_state[index][:, number] = evidence.by_state
                         by_channel[index][:, channels] += evidence.by_feature @ owners
@@ -67,7 +67,7 @@ def vector_blocks(
     n_samples, n_elements = len(samples[0]), 0
     for model, sequences in zip(models, samples, strict=True):
         n_frames = sum(map(len, sequences))
-        n_elements += sum(_n_elements(reader, n_frames) for reader in model.readers)
+        n_elements += sum(_n_elements(view_model, n_frames) for view_model in model.view_models)
     n_workers = count_workers(n_jobs, n_elements)
     width = sum(model.width for model in models)
     n_rounds = ceil(n_samples * width / block_size(_BLOCK_ELEMENTS) / n_workers)
@@ -78,8 +78,8 @@ def vector_blocks(
     return iter(run(tasks, n_workers))
 
 
-def split_columns(vectors: Floats, parts: Sequence[Reader | SharedModel]) -> list[Floats]:
-    """The columns that belong to each reader or model."""
+def split_columns(vectors: Floats, parts: Sequence[ViewModel | SharedModel]) -> list[Floats]:
+    """The columns that belong to each part."""
     return np.split(vectors, np.cumsum([part.width for part in parts])[:-1], axis=1)
 
 
@@ -91,20 +91,28 @@ def _vectors(models: list[SharedModel], samples: Sequence[Sequence[Floats]]) -> 
     return vectors
 
 
-def _chunks(reader: Reader, scaled: Batch) -> list[slice]:
-    """The rows of a batch that a reader takes at one time."""
+def _chunks(view_model: ViewModel, scaled: Batch) -> list[slice]:
+    """The rows of a batch that a view's model takes at one time."""
     n_rows, _, n_frames = scaled.values.shape
-    n_chunks = ceil(n_rows * _n_elements(reader, n_frames) / block_size(_READER_ELEMENTS))
+    n_chunks = ceil(n_rows * _n_elements(view_model, n_frames) / block_size(_CHUNK_ELEMENTS))
     return [slice(*ends) for ends in even_parts(n_rows, min(n_chunks, n_rows))]
 
 
-def _n_elements(reader: Reader, n_frames: int) -> int:
-    """The numbers that a reader works on for one sequence."""
-    _, n_states, n_features = reader.means.shape
-    return int(reader.view.length(n_frames)) * (n_states + 3 * n_features) + 3 * reader.width
+def _n_elements(view_model: ViewModel, n_frames: int) -> int:
+    """How many numbers a view's model works on for one sequence."""
+    _, n_states, n_features = view_model.means.shape
+    return (
+        int(view_model.view.length(n_frames)) * (n_states + 3 * n_features) + 3 * view_model.width
+    )
 
 
-def _feature_owners(reader: Reader) -> tuple[Ints, Floats]:
-    """A view's channels, and each feature's share in each. A feature of none is shared by all."""
-    channels, features = np.unique(reader.view.channels), reader.view.feature_channels[:, None]
+def _feature_owners(view_model: ViewModel) -> tuple[Ints, Floats]:
+    """A view's channels, and the share of each feature's evidence that each channel gets.
+
+    A feature that belongs to no channel is divided equally among them.
+    """
+    channels, features = (
+        np.unique(view_model.view.channels),
+        view_model.view.feature_channels[:, None],
+    )
     return channels, np.where(features < 0, 1 / len(channels), features == channels)

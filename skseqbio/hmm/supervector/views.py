@@ -11,8 +11,8 @@ from skseqbio._types import Floats, Ints
 from skseqbio.hmm.supervector.batches import Batch
 from skseqbio.hmm.supervector.scaling import Scaling
 
-#: The scalings that the views take in turn. Ranks have few, since they magnify a sensor's drift.
-_TURNS = (
+#: The views take these scalings in turn. Few views use ranks, which magnify a sensor's drift.
+_SCALING_CYCLE = (
     Scaling.RANKED,
     Scaling.STANDARDISED,
     Scaling.COMPRESSED,
@@ -20,31 +20,31 @@ _TURNS = (
     Scaling.STANDARDISED,
     Scaling.COMPRESSED,
 )
-#: More channels than this are dealt out among the views, which bounds the cost of each.
-_MOST_CHANNELS = 8
-#: The increments in a window, of one channel and of all together. More would describe longer
-#: patterns, take more time, and drown the channels' levels.
-_MOST_INCREMENTS_EACH, _MOST_INCREMENTS = 8, 24
-#: A window moves by whole steps if that leaves the view so many frames, and else by half steps.
+#: The most channels in one view, which bounds its cost. Further channels go to other views.
+_MAX_CHANNELS = 8
+#: The most increments in a window, per channel and in total. More increments would describe longer
+#: patterns, but take more time and outweigh the channels' levels.
+_MAX_INCREMENTS_PER_CHANNEL, _MAX_INCREMENTS = 8, 24
+#: A window moves by whole steps if the view then has this many frames, and else by half steps.
 _ENOUGH_FRAMES = 64
 #: A smoothed value weighs as much as this many increments. A higher weight favours classes that
 #: differ in their levels over those that differ in their shapes.
 _VALUE_WEIGHT = 4.0
-#: A stream has at least this share of the widest one's channels, which would otherwise drown it.
-_LEAST_STREAM_SHARE = 1 / 12
-#: A smoothed value is missing if it rests on less than this share of its usual weight.
-_LEAST_SUPPORT = 0.1
+#: A narrow stream is repeated until it has this share of the widest stream's channels.
+_MIN_STREAM_SHARE = 1 / 12
+#: A smoothed value is missing if the observed frames hold less than this share of the kernel.
+_MIN_SUPPORT = 0.1
 #: Increments with a smaller mean square than this may be rounding errors, and are not magnified.
-_LEAST_ENERGY = 1e-9
+_MIN_ENERGY = 1e-9
 
 
 class WindowView(NamedTuple):
     """For each frame and channel: the smoothed value, and its increments in a window around it."""
 
     channels: Ints
-    rows: Ints  #: Where one scaling of those channels lies in a scaled batch.
-    step: int  #: The frames that an increment spans: one, or an even number.
-    stride: int  #: Frames of the sequence for each frame of the view: the step, or half of it.
+    rows: Ints  #: The rows of a scaled batch that hold those channels in this view's scaling.
+    step: int  #: The number of frames that an increment spans: one, or an even number.
+    stride: int  #: The number of frames by which the window moves: the step, or half of it.
     n_increments: int
     #: Whether there is one more feature: the frame's position in the sequence, from 0 to 1.
     is_timed: bool
@@ -76,14 +76,14 @@ class WindowView(NamedTuple):
             """Shape (n_sequences, n_channels, n_increments, n_frames)."""
             return sliding_window_view(values, n_frames, axis=2)[:, :, ::lag]
 
-        # Each window is divided by the square root of its amplitude. Quiet parts then count
-        # beside loud ones, and loud ones can still be told from them.
+        # Each window is divided by the square root of its amplitude. Quiet parts of a sequence then
+        # have some weight beside loud ones, and the two can still be told apart.
         squares, missing = increments**2, np.isnan(increments)
         counts = self.n_increments
         if missing.any():
             squares[missing] = 0
             counts = windows(~missing).sum(axis=2, dtype=np.float32).clip(1)
-        gains = 1 / np.sqrt(np.sqrt(windows(squares).sum(axis=2) / counts + _LEAST_ENERGY))
+        gains = 1 / np.sqrt(np.sqrt(windows(squares).sum(axis=2) / counts + _MIN_ENERGY))
 
         n_channels, lengths = len(self.channels), self.length(scaled.lengths)
         n_features = n_channels * (1 + self.n_increments)
@@ -116,7 +116,7 @@ class WindowView(NamedTuple):
         if not missing.any():
             return average(values)
         support = 1 - average(missing.astype(np.float32))
-        support[support < _LEAST_SUPPORT] = np.nan
+        support[support < _MIN_SUPPORT] = np.nan
         return average(np.where(missing, 0, values)) / support
 
 
@@ -168,7 +168,7 @@ View = WindowView | FrameView | LengthView
 
 def balance_streams(widths: Sequence[int]) -> Ints:
     """The channels of streams that lie side by side, with those of a narrow stream repeated."""
-    repeats = [max(round(_LEAST_STREAM_SHARE * max(widths) / width), 1) for width in widths]
+    repeats = [max(round(_MIN_STREAM_SHARE * max(widths) / width), 1) for width in widths]
     return np.repeat(np.arange(sum(widths)), np.repeat(repeats, widths))
 
 
@@ -177,18 +177,18 @@ def choose_views(
 ) -> list[View]:
     """Views of these ``channels``, which are some of ``n_channels``.
 
-    Their steps rise in equal ratios from one frame, until a window is as long as ``length``. The
-    scalings take turns, and every other view is timed. Where ``n_views`` cannot hold all the
-    channels there are more, so that none goes unread.
+    The steps rise in equal ratios from one frame, until a window is as long as ``length``. The
+    views take the scalings in turn, and half of them have the frame's position as a feature. If
+    ``n_views`` views cannot hold all the channels, more are made, so that every channel is read.
     """
-    n_each = min(len(channels), _MOST_CHANNELS)
+    n_each = min(len(channels), _MAX_CHANNELS)
     n_views = max(n_views, ceil(len(channels) / n_each))
-    n_increments = min(2 * round(_MOST_INCREMENTS / n_each / 2), _MOST_INCREMENTS_EACH)
+    n_increments = min(2 * round(_MAX_INCREMENTS / n_each / 2), _MAX_INCREMENTS_PER_CHANNEL)
     steps = np.geomspace(1, max(length / n_increments, 1), n_views)
     steps = np.where(steps < 1.5, 1, 2 * np.rint(steps / 2)).astype(int)
     strides = np.where(length >= _ENOUGH_FRAMES * steps, steps, np.maximum(steps // 2, 1))
-    # The views of one scaling are dealt their channels in a row, so that they share few.
-    scalings, dealt = np.resize(_TURNS, n_views), np.empty((n_views, n_each), dtype=np.intp)
+    # Views of the same scaling get consecutive runs of the channels, so that they overlap little.
+    scalings, dealt = np.resize(_SCALING_CYCLE, n_views), np.empty((n_views, n_each), dtype=np.intp)
     by_scaling = np.argsort(scalings, kind="stable")
     dealt[by_scaling] = np.sort(np.resize(rng.permutation(channels), dealt.shape), axis=1)
     rows = dealt + n_channels * scalings[:, None]

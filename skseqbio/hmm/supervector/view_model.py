@@ -1,4 +1,4 @@
-"""A view's shared model, and the vector that it makes of a sequence."""
+"""The model of one view, and the vector that it makes of a sequence."""
 
 from typing import NamedTuple
 
@@ -18,11 +18,12 @@ from skseqbio.hmm.supervector.views import View
 _TEMPERATURE = 3.0
 #: MAP adaptation's relevance factor: a state needs more frames than this for its offsets to count.
 _RELEVANCE = 2.0
-#: Offsets weigh this power of their state's share of the frames, so rare states still have a say.
+#: Offsets are weighted by their state's share of the frames to this power. A lower power gives
+#: rare states more weight, along with their noise.
 _SHARE_POWER = 0.25
-#: The lengths of a vector's parts: the offsets of the means and of the variances, and the shares.
+#: The norms of a vector's three parts: offsets of the means, offsets of the variances, and shares.
 _PART_LENGTHS = (1.0, 0.7, 0.5)
-#: Below this a root turns into a straight line, and so does not magnify rounding errors.
+#: Below this value the square root is replaced by a line, so as not to magnify rounding errors.
 _ROOT_KNEE = 1e-3
 
 _DIAGONAL = Diagonal()
@@ -38,15 +39,15 @@ class Evidence(NamedTuple):
 class _Terms(NamedTuple):
     """The three parts of the vectors, each of which is ``sums * gains``."""
 
-    #: Sums over frames of the posteriors: times the deviations from the state's mean, times their
-    #: squares less its variance, and alone. Shapes are (n_sequences, n_states, n_features or 1).
+    #: The sums over frames of ``g * (x - mean)``, ``g * ((x - mean)**2 - variance)`` and ``g``,
+    #: where ``g`` is a state's posterior. Shapes are (n_sequences, n_states, n_features or 1).
     sums: list[Floats]
     gains: list[Floats]
-    #: The variances that are subtracted there: the states' own, or a multiple for each sequence.
+    #: The variances in the second sum: the states' own, or a multiple of them for each sequence.
     variances: Floats
 
 
-class Reader(NamedTuple):
+class ViewModel(NamedTuple):
     """A view, and the diagonal Gaussian states that all samples share in it."""
 
     view: View
@@ -54,7 +55,7 @@ class Reader(NamedTuple):
     means: Floats  #: Shape (1, n_states, n_features).
     variances: Floats  #: Shape (1, n_states, n_features).
     shares: Floats  #: Each state's share of the training frames, shape (n_states,).
-    #: With these, posteriors come from forward-backward. Without, the model is a mixture.
+    #: With transitions, posteriors come from forward-backward. Without, the model is a mixture.
     transmat: Floats | None
     #: Whether a state's variance is first scaled by the sequence's spread around all the states.
     relative_variances: bool
@@ -134,7 +135,7 @@ class Reader(NamedTuple):
 
 
 def log_densities(encoded: Floats, means: Floats, variances: Floats, temperature: float) -> Floats:
-    """Gaussian log-densities over a temperature, less a term that all states share."""
+    """Gaussian log-densities divided by a temperature, without the term that all states share."""
     factor = -0.5 / temperature
     return quadratic(means, factor / variances, factor * np.log(variances))(encoded)
 
@@ -157,7 +158,10 @@ def _smoothed_posteriors(table: Floats, present: Bools, shares: Floats, transmat
 
 
 def _root_gains(sums: Floats, scales: Floats, length: float) -> Floats:
-    """The factors that take ``sums`` to the signed roots of ``sums * scales``, at this length."""
+    """The factors that turn ``sums`` into the signed square roots of ``sums * scales``.
+
+    Each sequence's roots are also scaled to the norm ``length``.
+    """
     roots = np.abs(sums * scales)
     norms = np.sqrt(roots.sum(axis=(1, 2), keepdims=True) + _ROOT_KNEE)
     roots += _ROOT_KNEE
