@@ -63,7 +63,7 @@ def protocols():
         "A quarter of the saccades": recipe(scan__n_saccades=0.25),
         "With transitions": recipe(hmm__transitions=True),
         "Without the finder": recipe(normalize__finder=None),
-        "A model a person, without the finder": recipe(
+        "One model per person, without the finder": recipe(
             normalize__finder=None, hmm=HMMClassifier(48, variance_floor=0.3, tol=0.05)
         ),
         "PCA and a linear SVM": make_pipeline(
@@ -134,7 +134,7 @@ def schemes():
         return pipeline.set_params(hmm=learner)
 
     pipelines = {
-        "A model a person": paper("class"),
+        "One model per person": paper("class"),
         "A model a picture": paper("sequence"),
         "Embedding, a model a person": embedded(paper("class")),
         "Embedding, a model a picture": embedded(paper("sequence")),

@@ -121,8 +121,8 @@ def with_other_people(n_draws: int = 10) -> tuple[float, float]:
     for seed in range(n_draws):
         known = np.isin(people, np.random.default_rng(seed).permutation(np.unique(people))[:6])
         train, test = known & (conditions == "d1"), known & (conditions != "d1")
-        for teachers in (train, ~known):
-            whitener = recipe["whiten"].fit(streams[teachers], people[teachers])
+        for training in (train, ~known):
+            whitener = recipe["whiten"].fit(streams[training], people[training])
             learner = make_pipeline(FrozenEstimator(whitener), recipe["hmm"])
             learner.fit(streams[train], people[train])
             results.append(100 * learner.score(streams[test], people[test]))

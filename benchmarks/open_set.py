@@ -238,7 +238,7 @@ def with_a_mistake(mistake, seed, n_background=0):
     """In twelve people of ORL: whether a mistake between two is reported, and the others named."""
     learner, X, y, enrolment = features("ORL")
     people = np.random.default_rng(seed).permutation(np.unique(y))
-    (first, second, *others), teachers = (
+    (first, second, *others), background = (
         people[:12],
         np.flatnonzero(np.isin(y, people[12:][:n_background])),
     )
@@ -254,7 +254,7 @@ def with_a_mistake(mistake, seed, n_background=0):
     gallery = Gallery(learner).enroll(take(X, rows), y[rows])
     gallery.enroll(take(X, seconds), second)
     if n_background:
-        gallery.learn_background(take(X, teachers), y[teachers])
+        gallery.learn_background(take(X, background), y[background])
     probes = np.flatnonzero(np.isin(y, others) & ~enrolment)
     named = np.mean(np.array(gallery.identify(take(X, probes))) == y[probes])
     suspects = set(map(frozenset, gallery.suspects))

@@ -41,7 +41,7 @@ def minirocket(seed):
 
 
 class Hmmlearn:
-    """A model a class, with `HMMClassifier`'s number of states and up to 100 iterations."""
+    """One model per class, with `HMMClassifier`'s number of states and up to 100 iterations."""
 
     def __init__(self, seed):
         self.seed = seed
@@ -82,7 +82,7 @@ def for_minirocket(X_train, X_test):
 
 
 def measure(name):
-    """Each method's accuracy and seconds, a row a seed; and our calibration error."""
+    """Each method's accuracy and seconds, with a row per seed, and our calibration error."""
     X_train, y_train, X_test, y_test = sequence_split(name)
     padded = for_minirocket(X_train, X_test)
     results, errors = {method: [] for method in methods()}, []

@@ -82,8 +82,8 @@ def plot(table, path):
     held_out = table.is_held_out
     ax.scatter(BEST, OURS, data=table[held_out], color="C0", label="Held out")
     ax.scatter(BEST, OURS, data=table[~held_out], c="none", edgecolors="C1", label="Tuned on")
-    leads = table[OURS] - table[BEST]
-    for name, height in [(leads.idxmax(), 7), (leads.idxmin(), -13)]:
+    margins = table[OURS] - table[BEST]
+    for name, height in [(margins.idxmax(), 7), (margins.idxmin(), -13)]:
         point = table.loc[name, BEST], table.loc[name, OURS]
         ax.annotate(name, point, (6, height), textcoords="offset points", size=8, ha="right")
     ax.set(xlabel=f"{BEST} (%)", ylabel=f"{OURS} (%)", xlim=(45, 102), ylim=(45, 102))
