@@ -145,7 +145,8 @@ def _surroundings(photo: Image.Image, face: Face, side: float) -> tuple[NDArray[
     last = np.clip(centre + reach, first + 1, photo.size).astype(int)
     zoom = min(1, side / face.side)
     column, row = (centre - first) * zoom
-    pixels = np.asarray(_shrunk(photo.crop((*first, *last)), zoom))
+    box = (*first.tolist(), *last.tolist())  # Pillow 13.1 refuses NumPy integers.
+    pixels = np.asarray(_shrunk(photo.crop(box), zoom))
     return pixels, np.array([row, column, np.log(face.side * zoom), face.angle])
 
 
