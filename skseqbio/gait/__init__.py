@@ -2,11 +2,15 @@
 
 from skseqbio.gait.cleaning import SilhouetteCleaner
 from skseqbio.gait.cycles import Cycles, estimate_period, split_cycles
-from skseqbio.gait.energy import FDEITransformer, GaitEnergyImage, MotionImages
-from skseqbio.gait.features import FriezeTransformer, WaveletApprox
-from skseqbio.gait.outline import EdgeFrieze
+from skseqbio.gait.features import (
+    FDEITransformer,
+    FriezeTransformer,
+    GaitEnergyImage,
+    MotionImages,
+    WaveletApprox,
+)
+from skseqbio.gait.outline import EdgeFrieze, StanceHarmonics
 from skseqbio.gait.posture import BodyBand, WalkStraightener
-from skseqbio.gait.stances import StanceHarmonics
 from skseqbio.gait.tracking import has_walker
 from skseqbio.gait.whitening import WalkWhitener
 

@@ -1,45 +1,50 @@
-"""From raw masks to aligned walks of one size."""
+"""Turn raw masks into walks that are aligned, have one size and face right."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_scalar
 
 from skseqbio._samples import as_samples, as_walk
 from skseqbio._stateless import StatelessTransformer
-from skseqbio.gait.direction import needs_mirroring
 from skseqbio.gait.masks import as_masks
 from skseqbio.gait.runs import paint
-from skseqbio.gait.tracking import MIN_HEIGHT, track_walker
+from skseqbio.gait.tracking import MIN_HEIGHT, Track, track_walker
 
-#: Room above the head and below the feet, as shares of the body's mean height, which bobs.
+# Room above the head and below the feet, in body heights, so that the bobbing body is not cut.
 _HEADROOM, _FOOTROOM = 0.01, 0.03
+
+# The direction of a walk is read from the first of three cues that is clear enough.
+_MIN_TRAVEL = 0.25  # Sideways travel, in body heights. It must also outweigh the growth:
+_MIN_TRAVEL_PER_GROWTH = 1.8
+_MIN_GROWTH = 0.15  # The change in the logarithm of the height.
+_FACES_LEFT = -0.015  # The posture scores about ±0.1 from the side, and 0 from the front.
 
 
 class SilhouetteCleaner(StatelessTransformer):
     """Cut the walker out of each frame, at one size and facing right.
 
-    The body is the largest region with the pieces in line with it, such as a detached head.
-    Specks, clutter away from the body and scenery that stays put are removed. The scale comes from
-    the whole track, and so does the position of a damaged frame, so a missing head stretches
-    nothing. Frames that are blank, or in which the border cuts the body, are dropped; walks that
-    are already cropped to the body keep all theirs.
+    The body is the largest region, together with the pieces in line with it, such as a detached
+    head. Specks, clutter away from the body and static scenery are removed. The scale, and the
+    position in damaged frames, are estimated from the whole walk, so a frame with a missing head is
+    not stretched. Frames are dropped if they are blank or if the border cuts the body, but walks
+    that are already cropped to the body may touch the border.
 
     Parameters
     ----------
     size : (int, int), default=(64, 44)
         Height and width of the cleaned frames. The body fills the height and keeps its proportions.
     zoom : float, default=None
-        If given, one scale for everybody, in cleaned pixels for each pixel of the masks. The feet
-        stand on the bottom row, so stature is kept; but so is the distance from the camera. A body
-        that is then too tall for the frame is an error.
+        If given, all walks are scaled by this factor, with the feet on the bottom row. The size of
+        a body then shows the person's stature, but also their distance from the camera. A body
+        that is too tall for the frame raises an error.
     closing : int, default=0
-        Radius, in pixels of the cleaned frame, of the morphological closing that mends holes and
-        cracks. 0 leaves them.
+        Radius, in pixels of the cleaned frame, of the morphological closing that fills holes and
+        cracks. 0 turns it off.
     mirror : bool, default=True
         Whether to mirror walks that go to the left or straight away from the camera. The direction
         comes from the motion, or from the feet and knees where the frames are already centred.
@@ -68,7 +73,7 @@ class SilhouetteCleaner(StatelessTransformer):
         self.mirror = mirror
         self.n_jobs = n_jobs
 
-    def transform(self, X: Any) -> list[NDArray[np.float32]]:
+    def transform(self, X: Iterable[ArrayLike]) -> list[NDArray[np.float32]]:
         """Clean each walk.
 
         Parameters
@@ -80,7 +85,7 @@ class SilhouetteCleaner(StatelessTransformer):
         Returns
         -------
         list of ndarray of shape (n_kept_frames, height, width)
-            The share of each pixel that the body covers, from 0 to 1.
+            The fraction of each pixel that the body covers, from 0 to 1.
 
         Raises
         ------
@@ -99,7 +104,7 @@ class SilhouetteCleaner(StatelessTransformer):
         )
 
     def _clean(self, sample: Any, index: int) -> NDArray[np.float32]:
-        if hasattr(sample, "find_track"):  # a loader's walk, which remembers it
+        if hasattr(sample, "find_track"):  # A PackedWalk, which caches its track.
             track = sample.find_track()
         else:
             sample = as_masks(as_walk(sample, index), f"X[{index}]")
@@ -117,31 +122,64 @@ class SilhouetteCleaner(StatelessTransformer):
             if self.zoom * np.median(track.height) > height:
                 raise ValueError(
                     f"X[{index}] is {np.median(track.height):.0f} pixels tall, which at "
-                    f"zoom={self.zoom} passes the {height} of size. Lower the zoom."
+                    f"zoom={self.zoom} exceeds the height of {height} in size. Lower the zoom."
                 )
             top += height / zoom - height / self.zoom
             zoom = np.full_like(zoom, self.zoom)
         frames = paint(track.runs, top, track.centre - width / 2 / zoom, zoom, (height, width))
         if self.closing:
             frames = close_holes(frames, self.closing)
-        if self.mirror and needs_mirroring(track, frames):
+        if self.mirror and _needs_mirroring(track, frames):
             frames = frames[:, :, ::-1]
         return np.ascontiguousarray(frames)
 
 
 def close_holes(frames: NDArray[np.float32], radius: int) -> NDArray[np.float32]:
-    """Grey closing of each frame with a square, on an empty surround.
+    """The grey-level closing of each frame with a square, taking the surroundings to be empty.
 
-    Shifting whole walks is several times faster than a general filter on frames this small.
+    On frames this small, comparing shifted walks is several times faster than SciPy's filter.
     """
-    padded = np.pad(frames, [(0, 0), (2 * radius, 2 * radius), (2 * radius, 2 * radius)])
-    return _sweep(_sweep(padded, radius, np.maximum), radius, np.minimum)
-
-
-def _sweep(
-    frames: NDArray[np.float32], radius: int, pick: Callable[..., NDArray[np.float32]]
-) -> NDArray[np.float32]:
-    for _ in range(2 * radius):
-        frames = pick(frames[:, 1:], frames[:, :-1])
-        frames = pick(frames[:, :, 1:], frames[:, :, :-1])
+    frames = np.pad(frames, [(0, 0), (2 * radius, 2 * radius), (2 * radius, 2 * radius)])
+    for extreme in (np.maximum, np.minimum):  # A dilation, and then an erosion.
+        for _ in range(2 * radius):
+            frames = extreme(frames[:, 1:], frames[:, :-1])
+            frames = extreme(frames[:, :, 1:], frames[:, :, :-1])
     return frames
+
+
+def _needs_mirroring(track: Track, frames: NDArray[np.float32]) -> bool:
+    """Whether a walk goes to the left, or straight away from the camera.
+
+    A silhouette from behind is the mirror image of one from the front. If the walker stays in
+    place, the posture in the aligned ``frames`` decides.
+    """
+    tenth = max(1, len(frames) // 10)
+    start, end = np.median(track.centre[:tenth]), np.median(track.centre[-tenth:])
+    travel = (end - start) / track.height.mean()
+    growth = np.log(track.height[-1] / track.height[0])
+    if abs(travel) > max(_MIN_TRAVEL, _MIN_TRAVEL_PER_GROWTH * abs(growth)):
+        return bool(travel < 0)
+    if abs(growth) > _MIN_GROWTH:
+        return bool(growth < 0)
+    return _foot_slip(frames) + _knee_bend(frames.mean(axis=0)) < _FACES_LEFT
+
+
+def _foot_slip(frames: NDArray[np.float32]) -> float:
+    """How much the soles drift to the left: a planted foot moves backward under the body."""
+    soles = frames[:, int(0.9 * frames.shape[1]) :].sum(axis=1)
+    before, after = soles[:-1], soles[1:]
+    match_one_left = (after[:, :-1] * before[:, 1:]).sum()
+    match_one_right = (after[:, 1:] * before[:, :-1]).sum()
+    return float((match_one_left - match_one_right) / max((soles**2).sum(), 1e-6))
+
+
+def _knee_bend(energy: NDArray[np.float32]) -> float:
+    """How far the knees lie right of the line from hips to shins, in the mean silhouette."""
+    height, width = energy.shape
+
+    def mean_column(top: float, bottom: float) -> float:
+        profile = energy[int(top * height) : int(bottom * height)].sum(axis=0) + 1e-6
+        return float(np.average(np.arange(width), weights=profile)) / height
+
+    hips, knees, shins = mean_column(0.4, 0.53), mean_column(0.6, 0.72), mean_column(0.8, 0.92)
+    return 2 * knees - hips - shins

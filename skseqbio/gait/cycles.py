@@ -1,11 +1,16 @@
-"""The rhythm of a walk: its period, and its single cycles."""
+"""Estimate the period of a walk, and split it into gait cycles.
 
+Both use an oscillation of the legs. From the side their spread oscillates twice per cycle. From the
+front their sideways sway oscillates once.
+"""
+
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy  # Its signal module is slow to import, and so waits until it is used.
-from numpy.typing import NDArray
+import scipy  # scipy.signal is slow to import, so SciPy is left to load it on first use.
+from numpy.typing import ArrayLike, NDArray
 from scipy import fft, ndimage
 from sklearn.utils import check_consistent_length
 
@@ -13,17 +18,17 @@ from skseqbio._samples import as_samples, as_walk
 
 Series = NDArray[np.float64]
 
-_SHORTEST_BEAT = 3
-_LEAST_BEATS = 1.6
-_LEAST_EXPLAINED = 0.25
-#: Standard deviations, in body heights, below which the legs do not part and do not sway.
-_LEAST_SPREAD, _LEAST_SWAY = 0.018, 0.004
+# Relaxing these limits finds a period in more walks, but also in noise.
+_MIN_PERIOD = 3  # In frames.
+_MIN_REPEATS = 1.6  # The number of periods in the walk.
+_MIN_EXPLAINED = 0.25  # The fraction of the variance that a sine wave explains.
+_MIN_SPREAD, _MIN_SWAY = 0.018, 0.004  # The standard deviation of each signal, in body heights.
 
 
-class _Rhythm(NamedTuple):
-    wave: Series
-    beat: float
-    beats_per_cycle: int
+class _Oscillation(NamedTuple):
+    signal: Series
+    period: float
+    per_cycle: int
 
 
 class Cycles(NamedTuple):
@@ -44,16 +49,16 @@ class Cycles(NamedTuple):
     groups: NDArray[np.intp]
 
 
-def estimate_period(walk: Any) -> float | None:
+def estimate_period(walk: ArrayLike) -> float | None:
     """The length of a gait cycle, which is two steps, in frames.
 
-    The legs spread and close once a step, and the spectrum of their spread gives that rhythm.
-    From the front, where they do not part, their sway from side to side gives it.
+    The legs open and close once per step, so the period is read from the spectrum of their spread.
+    From the front, where the legs do not part, their sway from side to side is used instead.
 
     Parameters
     ----------
     walk : array-like of shape (n_frames, height, width)
-        Silhouettes on a zero background, best as `SilhouetteCleaner` gives them.
+        Silhouettes on a zero background, preferably as `SilhouetteCleaner` gives them.
 
     Returns
     -------
@@ -61,16 +66,16 @@ def estimate_period(walk: Any) -> float | None:
         None if the walk shows no rhythm: the person stands, or the walk is shorter than about one
         cycle (two, from the front).
     """
-    rhythm = _find_rhythm(as_walk(walk, 0))
-    return None if rhythm is None else rhythm.beat * rhythm.beats_per_cycle
+    oscillation = _find_oscillation(as_walk(walk, 0))
+    return None if oscillation is None else oscillation.period * oscillation.per_cycle
 
 
-def split_cycles(X: Any, y: Any = None) -> Cycles:
+def split_cycles(X: Iterable[ArrayLike], y: ArrayLike | None = None) -> Cycles:
     """Cut walks into single cycles, each starting where the legs pass each other.
 
     Frames before a walk's first whole cycle and after its last are left out. A walk with no whole
-    cycle is kept as it is, so that none is lost. In an oblique view, where every other step
-    looks wider, a cycle starts with that one. From the side it may start on either leg.
+    cycle is kept as it is, so that none is lost. From an oblique camera angle every other step
+    looks wider, and a cycle starts with that step. From the side it may start on either leg.
 
     Parameters
     ----------
@@ -99,83 +104,86 @@ def split_cycles(X: Any, y: Any = None) -> Cycles:
 
 
 def _cycle_bounds(walk: NDArray[Any]) -> list[int]:
-    rhythm = _find_rhythm(walk)
-    if rhythm is not None:
-        # The phase of the local oscillation finds each trough even where a frame is damaged.
-        time = np.arange(len(walk))
-        carrier = 2 * np.pi * time / rhythm.beat
-        local = ndimage.gaussian_filter1d(
-            -rhythm.wave * np.exp(-1j * carrier), rhythm.beat, mode="constant"
-        )
-        beats = np.maximum.accumulate(carrier + np.unwrap(np.angle(local))) / (2 * np.pi)
-        troughs = np.arange(np.ceil(beats[0]), beats[-1])
-        if rhythm.beats_per_cycle == 2:
-            troughs = _every_other(troughs, beats, rhythm.wave)
-        if len(troughs) > 1:
-            return list(np.interp(troughs, beats, time).round().astype(int))
-    return [0, len(walk)]
+    """The frames at which the cycles start, followed by the frame at which the last one ends."""
+    oscillation = _find_oscillation(walk)
+    if oscillation is None:
+        return [0, len(walk)]
+    signal, period, per_cycle = oscillation
+    # Complex demodulation gives the phase, even in damaged frames. It is measured in periods, and
+    # is a whole number at each trough of the signal.
+    time = np.arange(len(walk))
+    carrier = 2 * np.pi * time / period
+    envelope = ndimage.gaussian_filter1d(-signal * np.exp(-1j * carrier), period, mode="constant")
+    phase = np.maximum.accumulate(carrier + np.unwrap(np.angle(envelope))) / (2 * np.pi)
+    troughs = np.arange(np.ceil(phase[0]), phase[-1])
+    if per_cycle == 2:
+        troughs = _troughs_before_wider_steps(troughs, phase, signal)
+    if len(troughs) < 2:
+        return [0, len(walk)]
+    return list(np.interp(troughs, phase, time).round().astype(int))
 
 
-def _every_other(troughs: Series, steps: Series, spread: Series) -> Series:
-    """The troughs before the wider steps if one leg's look wider, as in an oblique view."""
+def _troughs_before_wider_steps(troughs: Series, phase: Series, spread: Series) -> Series:
+    """Every other trough, from the first unless the steps after the others are clearly wider."""
     if len(troughs) < 4:
         return troughs[::2]
-    lead = np.mean(spread * np.sin(np.pi * (steps - troughs[0]))) / spread.std()
-    return troughs[1::2] if lead < -0.2 else troughs[::2]
+    # This sine is positive during the first step and negative during the second.
+    asymmetry = np.mean(spread * np.sin(np.pi * (phase - troughs[0]))) / spread.std()
+    return troughs[1::2] if asymmetry < -0.2 else troughs[::2]
 
 
-def _find_rhythm(walk: NDArray[Any]) -> _Rhythm | None:
-    if len(walk) < _LEAST_BEATS * _SHORTEST_BEAT:
+def _find_oscillation(walk: NDArray[Any]) -> _Oscillation | None:
+    if len(walk) < _MIN_REPEATS * _MIN_PERIOD:
         return None
-    spread, sway = (_oscillation(series) for series in _leg_spread_and_sway(walk))
-    wave, beats_per_cycle = (spread, 2) if spread.std() > _LEAST_SPREAD else (sway, 1)
-    if wave.std() < _LEAST_SWAY:
+    spread, sway = (
+        scipy.signal.detrend(signal.clip(*np.percentile(signal, [5, 95])))
+        for signal in _leg_spread_and_sway(walk)
+    )
+    signal, per_cycle = (spread, 2) if spread.std() > _MIN_SPREAD else (sway, 1)
+    if signal.std() < _MIN_SWAY:
         return None
-    beat = _beat_length(wave, may_alternate=beats_per_cycle == 2)
-    return None if beat is None else _Rhythm(wave, beat, beats_per_cycle)
+    period = _dominant_period(signal, may_alternate=per_cycle == 2)
+    return None if period is None else _Oscillation(signal, period, per_cycle)
 
 
 def _leg_spread_and_sway(walk: NDArray[Any]) -> tuple[Series, Series]:
-    """How far apart the lower legs are, and how far to one side of the body, in heights."""
+    """How far apart the lower legs are, and how far to one side of the body, in body heights."""
     walk = walk.astype(np.float32, copy=False)
-    middle, vertical_spread = _mean_and_spread(walk.sum(axis=2))
-    height = np.sqrt(12) * vertical_spread
-    lower = np.arange(walk.shape[1]) > (middle + 0.25 * height)[:, None]
-    legs, spread = _mean_and_spread((lower[:, None, :].astype(np.float32) @ walk)[:, 0])
-    body, _ = _mean_and_spread(walk.sum(axis=1))
+    middle, vertical_std = _mean_and_std(walk.sum(axis=2))
+    height = np.sqrt(12) * vertical_std  # As for a uniform distribution.
+    is_lower_leg = np.arange(walk.shape[1]) > (middle + 0.25 * height)[:, None]
+    legs, spread = _mean_and_std((is_lower_leg[:, None, :].astype(np.float32) @ walk)[:, 0])
+    body, _ = _mean_and_std(walk.sum(axis=1))
     return spread / height, (legs - body) / height
 
 
-def _mean_and_spread(profiles: NDArray[Any]) -> tuple[Series, Series]:
+def _mean_and_std(profiles: NDArray[Any]) -> tuple[Series, Series]:
+    """The mean and standard deviation of the position, with each profile as the weights."""
     weights = np.maximum(profiles, 0, dtype=np.float64)
     weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1e-12)
-    place = np.arange(weights.shape[1])
-    mean = weights @ place
-    return mean, np.sqrt(np.maximum(weights @ place**2 - mean**2, 1e-12))
+    position = np.arange(weights.shape[1])
+    mean = weights @ position
+    return mean, np.sqrt(np.maximum(weights @ position**2 - mean**2, 1e-12))
 
 
-def _oscillation(series: Series) -> Series:
-    """A series without its trend and its spikes."""
-    return scipy.signal.detrend(series.clip(*np.percentile(series, [5, 95])))
-
-
-def _beat_length(wave: Series, may_alternate: bool) -> float | None:
-    """The period of the sine that explains most of a wave, if that is enough to trust."""
-    n_padded = fft.next_fast_len(32 * len(wave))
-    explained = 2 * np.abs(fft.rfft(wave, n_padded)) ** 2 / (len(wave) * (wave @ wave))
+def _dominant_period(signal: Series, may_alternate: bool) -> float | None:
+    """The period of the sine wave that explains most of a signal, or None if it is unreliable."""
+    n_frames = len(signal)
+    n_padded = fft.next_fast_len(32 * n_frames)
+    explained = 2 * np.abs(fft.rfft(signal, n_padded)) ** 2 / (n_frames * (signal @ signal))
     peaks, _ = scipy.signal.find_peaks(explained)
     if not len(peaks):
         return None
     best = peaks[explained[peaks].argmax()]
-    share = explained[best]
+    total = explained[best]
     if may_alternate:
-        # From an oblique view every other step looks longer, which can outweigh the steps.
-        octave = peaks[(np.abs(peaks / best - 2) < 0.25) & (explained[peaks] > 0.3 * share)]
-        if len(octave) and best * len(wave) >= _LEAST_BEATS * n_padded:
-            best = octave[explained[octave].argmax()]
-        share = explained[best] + explained[best // 2]
-    beat = n_padded / best
-    # Noise alone lets the best sine explain about this much of a wave.
-    chance = min(0.85, 14 / len(wave))
-    is_clear = share > max(_LEAST_EXPLAINED, chance)
-    return float(beat) if is_clear and _SHORTEST_BEAT <= beat <= len(wave) / _LEAST_BEATS else None
+        # From an oblique angle every other step looks longer, so the highest peak may belong to
+        # the whole cycle. The steps then give a clear peak at twice its frequency.
+        doubles = peaks[(np.abs(peaks / best - 2) < 0.25) & (explained[peaks] > 0.3 * total)]
+        if len(doubles) and best * n_frames >= _MIN_REPEATS * n_padded:
+            best = doubles[explained[doubles].argmax()]
+        total = explained[best] + explained[best // 2]
+    period = n_padded / best
+    explained_in_noise = min(0.85, 14 / n_frames)
+    is_clear = total > max(_MIN_EXPLAINED, explained_in_noise)
+    return float(period) if is_clear and _MIN_PERIOD <= period <= n_frames / _MIN_REPEATS else None

@@ -5,21 +5,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-_FRAMES_INSPECTED = 8
+_FRAMES_INSPECTED = 8  # This many are enough to tell photographs from silhouettes.
 
 
 def as_masks(frames: NDArray[Any], name: str) -> NDArray[np.bool_]:
     """Turn two-tone frames into masks that are true on the person.
 
     The two tones are the darkest and brightest values of all the frames, so pass a whole walk
-    where you can. Grey edges are cut half-way. The tone that fills the border is the background.
+    where you can. The threshold lies half-way. The tone that fills the border is the background.
 
     Parameters
     ----------
     frames : ndarray of shape (n_frames, height, width)
         Of any real dtype and range. It is never changed, but a boolean array may be returned as is.
     name : str
-        What an error calls the frames.
+        The name of the frames in error messages.
 
     Returns
     -------
@@ -47,9 +47,10 @@ def _threshold(frames: NDArray[Any], name: str) -> NDArray[np.bool_]:
     return frames > _level(frames, dark, bright, 0.5)
 
 
-def _level(frames: NDArray[Any], dark: float, bright: float, share: float) -> float:
+def _level(frames: NDArray[Any], dark: float, bright: float, fraction: float) -> float:
+    """The grey level at a fraction of the way from dark to bright."""
     # An integer keeps the comparison in the frames' own dtype, which is several times faster.
-    level = dark + share * (bright - dark)
+    level = dark + fraction * (bright - dark)
     return level if frames.dtype.kind == "f" else int(level // 1)
 
 
@@ -57,7 +58,7 @@ def _refuse_photographs(frames: NDArray[Any], dark: float, bright: float, name: 
     n_dark = frames.size - int(np.count_nonzero(frames > _level(frames, dark, bright, 0.15)))
     n_bright = int(np.count_nonzero(frames > _level(frames, dark, bright, 0.85)))
     n_grey = frames.size - n_dark - n_bright
-    # In a mask, grey is only the rim of the person. A few grey specks in blank frames are harmless.
+    # In a mask, only the person's rim is grey. A few grey specks in blank frames are harmless.
     if n_grey > 0.3 * frames.size or n_grey > max(3 * min(n_dark, n_bright), 0.005 * frames.size):
         raise ValueError(
             f"{name} looks like photographs, not silhouettes: {n_grey / frames.size:.0%} of its "

@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import connected_components
 
 from skseqbio._types import Floats, Ints
 
-_PIXELS_PER_BLOCK = 2**19
+_PIXELS_PER_BLOCK = 2**19  # Keeps the temporary arrays small.
 
 
 class Runs(NamedTuple):
@@ -25,12 +25,11 @@ class Runs(NamedTuple):
     stop: Ints
 
     def select(self, chosen: NDArray[np.bool_] | slice) -> "Runs":
-        """Only the chosen runs."""
         return Runs(*(field[chosen] for field in self))
 
 
 class Blobs(NamedTuple):
-    """Connected regions. ``centre`` is a column; ``bottom`` and ``right`` lie just outside."""
+    """Connected regions. ``centre`` is the mean column. ``bottom`` and ``right`` are exclusive."""
 
     frame: Ints
     area: Floats
@@ -46,6 +45,7 @@ def find_runs(masks: NDArray[np.bool_]) -> Runs:
     _, height, width = masks.shape
     rows = masks.reshape(-1, width)
     block_size = min(len(rows), max(1, _PIXELS_PER_BLOCK // width))
+    # With a false pixel at both ends of each row, the changes of value alternate: start, stop.
     padded = np.zeros((block_size, width + 2), dtype=bool)
     edges = []
     for first in range(0, len(rows), block_size):
@@ -65,6 +65,7 @@ def find_blobs(runs: Runs) -> tuple[Blobs, Ints]:
     pitch = runs.stop.max() + 2
     origin = (runs.frame * (runs.row.max() + 2) + runs.row) * pitch
     starts, stops = origin + runs.start, origin + runs.stop
+    # Link each run to the consecutive runs that it touches in the row below.
     first_below = np.searchsorted(stops, starts + pitch)
     n_below = np.searchsorted(starts, stops + pitch, side="right") - first_below
     offsets = np.concatenate([[0], np.cumsum(n_below)])
@@ -85,7 +86,7 @@ def find_blobs(runs: Runs) -> tuple[Blobs, Ints]:
 
 
 def extent(groups: Ints, n_groups: int, low: Ints, high: Ints) -> tuple[Ints, Ints]:
-    """Each group's least ``low`` and greatest ``high``. An empty group's are in reverse order."""
+    """Each group's minimum of ``low`` and maximum of ``high``. An empty group has low > high."""
     least = np.full(n_groups, np.iinfo(np.int32).max, dtype=np.intp)
     greatest = np.zeros(n_groups, dtype=np.intp)
     np.minimum.at(least, groups, low)
@@ -96,7 +97,7 @@ def extent(groups: Ints, n_groups: int, low: Ints, high: Ints) -> tuple[Ints, In
 def paint(
     runs: Runs, top: Floats, left: Floats, zoom: Floats, size: tuple[int, int]
 ) -> NDArray[np.float32]:
-    """Resample a window of each frame: the share of each new pixel that the runs cover.
+    """Resample a window of each frame: the fraction of each new pixel that the runs cover.
 
     Parameters
     ----------
@@ -104,7 +105,7 @@ def paint(
     top, left : ndarray of shape (n_frames,)
         The window's corner, in pixels of the masks.
     zoom : ndarray of shape (n_frames,)
-        New pixels for each old one.
+        The scale factor.
     size : (height, width)
 
     Returns
@@ -119,7 +120,8 @@ def paint(
         part = runs.select(slice(*np.searchsorted(runs.frame, [first, first + block_size])))
         y = (np.stack([part.row, part.row + 1]) - top[part.frame]) * zoom[part.frame]
         x = (np.stack([part.start, part.stop]) - left[part.frame]) * zoom[part.frame]
-        # A run is a rectangle: the running sum, down and across, of signed marks at its corners.
+        # A run is a rectangle. It is drawn by putting signed marks at its corners, and then taking
+        # cumulative sums down and across.
         rows, row_marks = _edge_marks(y, height)
         columns, column_marks = _edge_marks(x, width)
         cells = ((rows * len(block) + part.frame - first) * (width + 2))[:, None] + columns
@@ -128,7 +130,7 @@ def paint(
             (row_marks[:, None] * column_marks).ravel(),
             minlength=(height + 2) * len(block) * (width + 2),
         ).reshape(height + 2, len(block), width + 2)
-        # These two running sums take a fraction of the time of NumPy's cumsum.
+        # A loop and a matrix product are several times faster than NumPy's cumsum.
         for row in range(1, height):
             marks[row] += marks[row - 1]
         cover = marks[:height].reshape(-1, width + 2) @ np.tri(width, width + 2).T
@@ -138,7 +140,10 @@ def paint(
 
 
 def _edge_marks(edges: Floats, length: int) -> tuple[Ints, Floats]:
-    """Four cells and marks for each interval, whose running sum is the interval's cover."""
+    """For intervals of shape (2, n), four cells and four marks each, as arrays of shape (4, n).
+
+    The cumulative sum of an interval's marks is the fraction of each cell that it covers.
+    """
     edges = edges.clip(0, length)
     cells = edges.astype(np.intp)
     fraction = edges - cells

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 
 from skseqbio import EdgeFrieze, SilhouetteCleaner, StanceHarmonics, WalkStraightener, WalkWhitener
 from skseqbio.datasets import make_walkers
-from skseqbio.gait.stances import step_phase
+from skseqbio.gait.outline import step_phase
 from tests.transformer_contract import check_transformer_contract
 
 ROWS, COLUMNS = np.mgrid[:64, :44] + 0.5
