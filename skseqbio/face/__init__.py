@@ -1,8 +1,7 @@
-"""Faces as sequences: find, normalise, scan, and code the windows."""
+"""Faces as sequences: find the face, normalise it, cut it into windows and encode those."""
 
-from skseqbio.face.align import align_eyes
 from skseqbio.face.finder import FaceFinder, FoundFace
-from skseqbio.face.normalize import FaceNormalizer
+from skseqbio.face.normalize import FaceNormalizer, align_eyes
 from skseqbio.face.patches import PatchDCT, PatchHaar, PatchPixels
 from skseqbio.face.saliency import saliency_map
 from skseqbio.face.scan import RasterScan, SaliencyScanpath

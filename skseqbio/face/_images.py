@@ -1,4 +1,4 @@
-"""Greying and resizing, which the face steps share."""
+"""Conversion to grey, resizing and parameter checks, which the face transformers share."""
 
 from functools import lru_cache
 from typing import Any
@@ -11,7 +11,7 @@ from skseqbio._samples import as_face
 
 
 def as_grey(sample: Any, index: int) -> NDArray[np.float64]:
-    """Read ``X[index]`` as one grey image, on its own scale of values; alpha is ignored."""
+    """Read ``X[index]`` as one grey image, keeping its range of values. Alpha is ignored."""
     face = as_face(sample, index)
     if face.ndim == 2:
         return face.astype(np.float64, copy=False)
@@ -21,7 +21,7 @@ def as_grey(sample: Any, index: int) -> NDArray[np.float64]:
 
 
 def check_size(size: Any) -> tuple[int, int]:
-    """Read a ``size`` parameter as (height, width)."""
+    """Validate a ``size`` parameter, and return it as (height, width)."""
     sides = np.asarray(size)
     if sides.shape != (2,) or sides.dtype.kind not in "iu" or sides.min() < 1:
         raise ValueError(f"size must be (height, width), two positive integers, but is {size!r}.")
@@ -29,7 +29,7 @@ def check_size(size: Any) -> tuple[int, int]:
 
 
 def check_dtype(dtype: Any) -> np.dtype[Any]:
-    """Read a ``dtype`` parameter."""
+    """Validate a ``dtype`` parameter."""
     if np.dtype(dtype) not in (np.float64, np.float32):
         raise ValueError(f"dtype must be 'float64' or 'float32', but is {dtype!r}.")
     return np.dtype(dtype)
@@ -43,7 +43,7 @@ def resize(grey: NDArray[np.float64], size: tuple[int, int]) -> NDArray[np.float
 
 @lru_cache(maxsize=32)
 def resampling_matrix(n_in: int, n_out: int) -> NDArray[np.float64]:
-    """Linear interpolation along one axis, widened to average when shrinking: (n_out, n_in)."""
+    """The (n_out, n_in) matrix of linear interpolation, widened when shrinking to average."""
     step = n_in / n_out
     distances = np.abs((np.arange(n_out)[:, None] + 0.5) * step - (np.arange(n_in) + 0.5))
     weights = np.maximum(1 - distances / max(step, 1), 0)

@@ -1,12 +1,12 @@
-"""Code each window of a scan as a few numbers."""
+"""Encode the windows of a scan, called patches here, as short feature vectors."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from numbers import Integral
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.fft import dct
 from sklearn.utils import check_scalar
 
@@ -14,16 +14,16 @@ from skseqbio._samples import as_patches, as_samples, is_absent
 from skseqbio._stateless import StatelessTransformer
 from skseqbio.face._images import check_dtype
 
-#: By the bytes of a float: a pattern below this share of a patch's tone is rounding error.
+#: For floats of 8 and 4 bytes: a contrast below this fraction of the constant term is rounding.
 _ROUNDING = {8: 1e-12, 4: 1e-5}
 
 
 class _PatchCoder(StatelessTransformer):
-    """Codes plain patches, or the ``"what"`` stream of a scan with positions."""
+    """Base of the transformers that encode patches."""
 
-    dtype: Any = "float64"
+    dtype: Literal["float64", "float32"] = "float64"
 
-    def transform(self, X: Any) -> list[Any]:
+    def transform(self, X: Iterable[ArrayLike | Mapping[str, ArrayLike]]) -> list[Any]:
         """Turn each sample's patches into a sequence of feature vectors.
 
         Parameters
@@ -56,14 +56,14 @@ class _PatchCoder(StatelessTransformer):
 
 
 class PatchPixels(_PatchCoder):
-    """Code each patch as its grey levels, row by row."""
+    """Encode each patch as its grey levels, row by row."""
 
     def _code(self, patches: NDArray[np.float64]) -> NDArray[np.float64]:
         return patches.reshape(len(patches), -1).copy()
 
 
 class PatchDCT(_PatchCoder):
-    """Code each patch as its lowest spatial frequencies.
+    """Encode each patch as its lowest spatial frequencies.
 
     These are the first coefficients of the orthonormal two-dimensional DCT-II in JPEG's zig-zag
     order, starting with the constant term.
@@ -73,21 +73,21 @@ class PatchDCT(_PatchCoder):
     n_coefficients : int, default=21
         How many to keep, at most the number of pixels in a patch.
     contrast_power : float, default=1.0
-        A patch's contrast is the length of its coefficients after the first. They are scaled so
-        that it is raised to this power, from 0 to 1. Below 1, faint patterns such as those of
-        skin count for more, and strong edges for less. At 0 all patterns have unit length.
+        The coefficients after the first, ``c``, become ``c * |c| ** (contrast_power - 1)``, where
+        the norm ``|c|`` is the patch's contrast. The power is from 0 to 1. Below 1, faint patterns
+        such as those of skin count for more, and strong edges for less.
     frequency_power : float, default=0.0
         Each coefficient is first multiplied by its spatial frequency to this power. Above 0 the
-        constant term is zero, and fine detail outweighs the slow shading that a lamp adds.
+        constant term is zero, and fine detail outweighs the smooth shading that a lamp adds.
     mirror_invariant : bool, default=False
-        Whether a patch and its mirror image get one code: a patch that is darker on its left is
-        flipped first. What is learned from one half of a face then serves for the other, and for
-        the head turned the other way.
+        Whether to flip each patch that is darker on its left, so that a patch and its mirror image
+        get the same features. What is learned from one half of a face then also serves for the
+        other, and for the head turned the other way.
     detrend : bool, default=False
-        Whether to subtract each patch's least-squares plane from its pattern. In the logarithm of
-        a picture, that slope is mostly the shading of a lamp, and it leaks into all frequencies.
+        Whether to remove the slope of each patch's least-squares plane. In the logarithm of a
+        picture that slope is mostly shading, and it would leak into all frequencies.
     dtype : {"float64", "float32"}, default="float64"
-        Of the arithmetic and the result. "float32" halves the time, and a gallery's file.
+        The type of the arithmetic and the result. "float32" halves the time and a gallery's file.
     """
 
     def __init__(
@@ -98,7 +98,7 @@ class PatchDCT(_PatchCoder):
         frequency_power: float = 0.0,
         mirror_invariant: bool = False,
         detrend: bool = False,
-        dtype: Any = "float64",
+        dtype: Literal["float64", "float32"] = "float64",
     ):
         self.n_coefficients = n_coefficients
         self.contrast_power = contrast_power
@@ -120,27 +120,26 @@ class PatchDCT(_PatchCoder):
         coefficients = patches.reshape(len(patches), -1) @ basis.astype(patches.dtype)
         if self.mirror_invariant and self.n_coefficients > 1:
             coefficients[coefficients[:, 1] < 0] *= mirror_signs
-        tones = coefficients[:, 0].copy()
+        constant_terms = coefficients[:, 0].copy()
         if power != 1:
-            pattern = coefficients[:, 1:]
-            contrast = np.linalg.norm(pattern, axis=1)
-            # The pattern of a flat patch is rounding error, which must not be amplified.
-            is_flat = contrast <= _ROUNDING[patches.itemsize] * np.abs(tones)
+            contrast = np.linalg.norm(coefficients[:, 1:], axis=1)
+            # The contrast of a flat patch is rounding error, which must not be amplified.
+            is_flat = contrast <= _ROUNDING[patches.itemsize] * np.abs(constant_terms)
             coefficients *= np.where(is_flat, 1, contrast)[:, None] ** (power - 1)
-        coefficients[:, 0] = 0 if self.frequency_power else tones
+        coefficients[:, 0] = 0 if self.frequency_power else constant_terms
         return coefficients
 
 
 class PatchHaar(_PatchCoder):
-    """Code each patch as its largest Haar wavelet coefficients.
+    """Encode each patch as its largest Haar wavelet coefficients.
 
     The decomposition is non-standard (rows and columns alternate) and goes down to a single
     average. Coefficients are sorted by falling magnitude and keep their signs.
 
-    Nothing is padded. Where a level has an odd number of cells, the last waits for the next
-    level, and cells of unequal width are weighted by it. So a patch of any size has one
-    coefficient a pixel and keeps its energy, and a flat patch has one that is not zero. For a
-    power of two this is the usual Haar transform.
+    Nothing is padded. Where a level has an odd number of cells, the last is carried over to the
+    next level, and cells are weighted by their width. So the transform is orthonormal for patches
+    of any size, and a flat patch has a single non-zero coefficient. If the size is a power of two,
+    this is the usual Haar transform.
 
     Parameters
     ----------
@@ -198,12 +197,12 @@ def _haar_levels(size: int) -> list[NDArray[np.float64]]:
         cells = np.arange(n_cells)
         pairs = cells // 2
         merged = np.bincount(pairs, widths)
-        shares = np.sqrt(widths / merged[pairs])
+        weights = np.sqrt(widths / merged[pairs])
         level = np.zeros((n_cells, n_cells))
-        level[pairs, cells] = shares
+        level[pairs, cells] = weights
         left = cells[:-1:2]
-        level[len(merged) + left // 2, left] = shares[left + 1]
-        level[len(merged) + left // 2, left + 1] = -shares[left]
+        level[len(merged) + left // 2, left] = weights[left + 1]
+        level[len(merged) + left // 2, left + 1] = -weights[left]
         levels.append(level)
         widths = merged
     return levels

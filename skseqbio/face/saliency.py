@@ -1,4 +1,4 @@
-"""Where a face draws the eye: the sum of eight Gabor energy maps."""
+"""The saliency map of a face: the sum of eight Gabor energy maps."""
 
 from functools import lru_cache
 from numbers import Integral
@@ -11,9 +11,9 @@ from sklearn.utils import check_scalar
 from skseqbio.face._images import as_grey, resampling_matrix
 
 #: The Gabor envelope's width, in radians of the wave: half a wavelength.
-SIGMA = np.pi
+_SIGMA = np.pi
 #: The eight wave vectors (vertical, horizontal), for scales v and orientations w.
-WAVE_VECTORS = np.array(
+_WAVE_VECTORS = np.array(
     [
         2 ** (-(v + 2) / 2) * np.pi * np.array([np.sin(w * np.pi / 8), np.cos(w * np.pi / 8)])
         for v in (0, 1)
@@ -38,7 +38,7 @@ def saliency_map(image: ArrayLike, *, downsample: int = 2) -> NDArray[np.float64
     scaled to unit mean square, and the eight are added.
 
     So that the border does not look salient, the image's overall slope is removed, it is
-    mirrored at its edges, and a response is weighted by the share of its wavelet that lies on
+    mirrored at its edges, and a response is weighted by the fraction of its wavelet that lies on
     the image.
 
     Parameters
@@ -69,7 +69,7 @@ def grey_saliency(grey: NDArray[np.float64], downsample: int) -> NDArray[np.floa
     small -= down.trend @ small @ across.trend.T
     # A Gabor wavelet is a difference of two separable kernels, so filtering is matrix products.
     waves = down.wave @ small @ across.wave.mT
-    blurs = down.envelope @ (np.exp(-(SIGMA**2) / 2) * small) @ across.envelope.mT
+    blurs = down.envelope @ (np.exp(-(_SIGMA**2) / 2) * small) @ across.envelope.mT
     squares = (waves.real - blurs) ** 2 + waves.imag**2
     maps, energies = np.sqrt(squares), np.sqrt(squares.mean(axis=(1, 2)))
     weights = 1 / np.where(energies > _ROUNDING, energies, np.inf)
@@ -77,7 +77,7 @@ def grey_saliency(grey: NDArray[np.float64], downsample: int) -> NDArray[np.floa
 
 
 class _AxisFilters(NamedTuple):
-    """Matrices that act along one axis; ``wave`` and ``envelope`` hold one for each wavelet."""
+    """Matrices that act along one axis. ``wave`` and ``envelope`` hold one per wavelet."""
 
     shrink: NDArray[np.float64]
     trend: NDArray[np.float64]
@@ -89,11 +89,11 @@ class _AxisFilters(NamedTuple):
 @lru_cache(maxsize=8)
 def _axis_filters(length: int, downsample: int, axis: int) -> _AxisFilters:
     small = -(-length // downsample)
-    widths = SIGMA / np.linalg.norm(WAVE_VECTORS, axis=1, keepdims=True)
+    widths = _SIGMA / np.linalg.norm(_WAVE_VECTORS, axis=1, keepdims=True)
     reach = int(np.ceil(5 * widths.max()))
     offsets = np.arange(-reach, reach + 1)
     envelopes = np.exp(-((offsets / widths) ** 2) / 2) / widths
-    waves = envelopes * np.exp(1j * WAVE_VECTORS[:, [axis]] * offsets)
+    waves = envelopes * np.exp(1j * _WAVE_VECTORS[:, [axis]] * offsets)
 
     pixels = np.arange(small)
     sources = pixels[:, None] - offsets

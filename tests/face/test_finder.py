@@ -23,7 +23,7 @@ from skseqbio import (
 from skseqbio._samples import is_absent
 from skseqbio.datasets import SkippedDataWarning, load_faces, make_faces
 from skseqbio.face import search
-from skseqbio.face.cascade import detect, likeness
+from skseqbio.face.search import cascade_score, detect
 from tests.transformer_contract import check_transformer_contract
 
 FACES = make_faces(6, 4, variation=0.3, random_state=1)
@@ -49,7 +49,7 @@ def test_the_graded_score_agrees_with_the_cascade():
     window = np.asarray(Image.fromarray(data.astronaut()).convert("F").reduce(4))
     ((row, column),) = [face for face in detect(window) if face[0] < 40]
     face = window[int(row) - 12 :, int(column) - 12 :][:24, :24]
-    scores = likeness(np.array([face, face[::-1], window[80:104, 10:34]]))
+    scores = cascade_score(np.array([face, face[::-1], window[80:104, 10:34]]))
     assert scores[0] > 20 > 0 > scores[1:].max()
 
 
@@ -86,11 +86,11 @@ def test_no_face_of_a_thousand_small_crops_is_taken_for_a_scene():
 
 def test_the_larger_or_more_central_face_is_taken():
     one, other = FACES.data[8], FACES.data[4]
-    alone, rival = FaceFinder().transform([pasted(SCENES[4], face) for face in (one, other)])
+    alone, other_alone = FaceFinder().transform([pasted(SCENES[4], face) for face in (one, other)])
     larger = pasted(pasted(SCENES[4], one, left=5, width=100), other, left=130, width=55)
     central = pasted(pasted(SCENES[4], one, left=85, width=90), other, left=-8, top=80, width=76)
     for found in FaceFinder().fit_transform([larger, central]):
-        assert abs(found - alone).mean() < 0.6 * abs(found - rival).mean()
+        assert abs(found - alone).mean() < 0.6 * abs(found - other_alone).mean()
 
 
 def test_a_group_cannot_be_learned_from_but_can_be_a_probe(photos):
@@ -172,7 +172,7 @@ def test_of_two_overlapping_finds_only_the_better_is_kept(monkeypatch):
     worse, better = search.Face(50, 50, 60, 0, 29), search.Face(55, 45, 64, 0, 32)
     elsewhere, photo = search.Face(50, 150, 60, 0, 29), Image.new("F", (200, 100))
     for candidates in ([worse, elsewhere, better], [better, elsewhere, worse]):
-        assert sorted(search._with_new([], candidates, photo)) == [elsewhere, better]
+        assert sorted(search._add_faces([], candidates, photo)) == [elsewhere, better]
 
 
 def test_a_found_face_is_the_main_face_and_is_not_searched_again(photos):
