@@ -1,10 +1,7 @@
 """Biometric metrics, significance tests, fast cross-validation and plots."""
 
-from skseqbio.evaluation.comparison import Comparison, compare_estimators
-from skseqbio.evaluation.field import FieldReport, evaluate_gallery
-from skseqbio.evaluation.folds import deal_folds, out_of_fold_scores
-from skseqbio.evaluation.leave_one_out import leave_one_out_scores
-from skseqbio.evaluation.mcnemar import mcnemar_test
+from skseqbio.evaluation.comparison import Comparison, compare_estimators, mcnemar_test
+from skseqbio.evaluation.folds import deal_folds, leave_one_out_scores, out_of_fold_scores
 from skseqbio.evaluation.metrics import (
     cms_curve,
     equal_error_rate,
@@ -13,10 +10,10 @@ from skseqbio.evaluation.metrics import (
     probe_ranks,
 )
 from skseqbio.evaluation.n_states import choose_n_states
-from skseqbio.evaluation.plots.evidence import plot_evidence
+from skseqbio.evaluation.open_set import FieldReport, evaluate_gallery
+from skseqbio.evaluation.plots.models import plot_evidence, plot_states
 from skseqbio.evaluation.plots.samples import plot_fdei, plot_frieze, plot_scanpath, plot_walk
 from skseqbio.evaluation.plots.scores import CMSDisplay, ScoreDistributionDisplay
-from skseqbio.evaluation.plots.states import plot_states
 
 __all__ = [
     "CMSDisplay",

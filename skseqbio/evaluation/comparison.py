@@ -1,21 +1,80 @@
-"""Several classifiers on the same folds."""
+"""Compare classifiers on the same probes, and test whether they differ."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy import stats
+from sklearn.base import BaseEstimator
 from tqdm.auto import tqdm
 
 from skseqbio._stateless import apply_stateless, split_stateless
 from skseqbio._tables import aligned
 from skseqbio._types import Floats
 from skseqbio.classifiers.absence import abstaining_labels
-from skseqbio.evaluation.folds import labels_and_folds, score_folds
-from skseqbio.evaluation.intervals import wilson
-from skseqbio.evaluation.mcnemar import McNemarResult, mcnemar_test
+from skseqbio.evaluation.folds import CV, labels_and_splits, score_splits
+from skseqbio.evaluation.metrics import wilson_interval
+
+_CORRECT_CONTINUITY_BELOW = 40  # The number of disagreements, as in Chen et al.
+
+
+class McNemarResult(NamedTuple):
+    """The result of `mcnemar_test`."""
+
+    table: NDArray[np.int64]
+    z: float
+    confidence: float
+    p_value: float
+
+
+def mcnemar_test(y_true: ArrayLike, pred_a: ArrayLike, pred_b: ArrayLike) -> McNemarResult:
+    r"""Test whether two classifiers differ in accuracy on the same probes.
+
+    With :math:`a` probes that only A gets right and :math:`b` that only B does,
+    :math:`Z = |a - b| / \sqrt{a + b}`. Below 40 disagreements the numerator is reduced by one,
+    but not below zero, as a continuity correction.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_probes,)
+        True labels.
+    pred_a, pred_b : array-like of shape (n_probes,)
+        The two classifiers' answers.
+
+    Returns
+    -------
+    table : ndarray of shape (2, 2)
+        ``[[both right, only A right], [only B right, both wrong]]``.
+    z : float
+        Never negative: ``table`` shows which classifier is ahead.
+    confidence : float
+        The one-sided :math:`\Phi(Z)` of Chen et al., from 0.5 to 1.
+    p_value : float
+        The p-value of the exact, two-sided binomial test.
+
+    References
+    ----------
+    C. Chen, J. Liang, H. Zhao, H. Hu and J. Tian, IEEE Transactions on Systems, Man, and
+    Cybernetics, Part C, doi:10.1109/TSMCC.2008.2001716, equations 9 to 11.
+    """
+    truth, first, second = (np.asarray(labels, dtype=object) for labels in (y_true, pred_a, pred_b))
+    if truth.ndim != 1 or not truth.size or not truth.shape == first.shape == second.shape:
+        raise ValueError(
+            f"y_true, pred_a and pred_b have shapes {truth.shape}, {first.shape} and "
+            f"{second.shape}. Each must hold one label for each probe."
+        )
+    table = np.bincount(2 * (first != truth) + (second != truth), minlength=4).reshape(2, 2)
+    only_a, only_b = int(table[0, 1]), int(table[1, 0])
+    disagreements = only_a + only_b
+    if disagreements == 0:
+        return McNemarResult(table, 0.0, 0.5, 1.0)
+    correction = 1 if disagreements < _CORRECT_CONTINUITY_BELOW else 0
+    z = max(abs(only_a - only_b) - correction, 0) / disagreements**0.5
+    p_value = stats.binomtest(only_a, disagreements).pvalue
+    return McNemarResult(table, z, float(stats.norm.cdf(z)), float(p_value))
 
 
 @dataclass(frozen=True)
@@ -25,23 +84,23 @@ class Comparison:
     Attributes
     ----------
     accuracy : dict of name to float
-        The share of probes whose best-scoring class is the true one.
+        The fraction of probes whose best-scoring class is the true one.
     interval : dict of name to (float, float)
-        Wilson's interval for that share.
+        Wilson's confidence interval for the accuracy.
     mcnemar : dict of (name, name) to McNemarResult
         One test for each pair, in the order given.
     scores : dict of name to ndarray of shape (n_probes, n_classes)
         As `out_of_fold_scores` gives them.
     predictions : dict of name to ndarray of shape (n_probes,)
-        Each probe's best-scoring class. One whose scores are all 0 gets no name.
+        Each probe's best-scoring class. A probe whose scores are all 0 gets no class.
     probes : ndarray of shape (n_probes,)
-        The rising indices of the samples that were tested.
+        The sorted indices of the samples that were tested.
     y_true : ndarray of shape (n_probes,)
         Their labels.
     classes : ndarray of shape (n_classes,)
         The label of each column of scores.
     confidence_level : float
-        Of the intervals.
+        The level of the intervals.
     """
 
     accuracy: dict[str, float]
@@ -66,11 +125,11 @@ class Comparison:
 
 
 def compare_estimators(
-    estimators: Mapping[str, Any] | Iterable[tuple[str, Any]],
-    X: Any,
+    estimators: Mapping[str, BaseEstimator] | Iterable[tuple[str, BaseEstimator]],
+    X: Iterable[Any],
     y: ArrayLike,
     *,
-    cv: Any = None,
+    cv: CV = None,
     groups: ArrayLike | None = None,
     confidence_level: float = 0.95,
     n_jobs: int | None = None,
@@ -78,18 +137,16 @@ def compare_estimators(
 ) -> Comparison:
     """Cross-validate several classifiers on the same folds, and test each pair.
 
-    Leading stateless steps run once for all folds, and once for all pipelines that begin alike.
+    Leading stateless steps run once for all folds, even if several pipelines begin with them.
 
     Parameters
     ----------
     estimators : dict of name to estimator, or list of (name, estimator)
         Classifiers or pipelines.
-    X, y, cv, groups
+    X, y, cv, groups, n_jobs, verbose
         As for `out_of_fold_scores`.
     confidence_level : float, default=0.95
-        Of the interval round each accuracy.
-    n_jobs, verbose
-        As for `out_of_fold_scores`.
+        The level of each accuracy's confidence interval.
 
     Returns
     -------
@@ -101,27 +158,26 @@ def compare_estimators(
         raise ValueError("estimators must be a dict, or (name, estimator) pairs with unique names.")
     if not 0 < confidence_level < 1:
         raise ValueError(f"confidence_level is {confidence_level}, but must be between 0 and 1.")
-    labels, folds = labels_and_folds(X, y, cv, groups)
-    probes = np.sort(np.concatenate([test for _, test in folds]))
+    labels, splits = labels_and_splits(X, y, cv, groups)
+    probes = np.sort(np.concatenate([test for _, test in splits]))
     classes, y_true = np.unique(labels), labels[probes]
 
-    parts = {name: split_stateless(estimator) for name, estimator in named}
-    scores: dict[str, Floats] = dict.fromkeys(parts, np.empty(0))
-    heads = {name: head for name, (head, _) in parts.items()}
-    for name, features in _share_steps(heads, X, verbose):
+    steps, learners = {}, {}
+    for name, estimator in named:
+        steps[name], learners[name] = split_stateless(estimator)
+    scores: dict[str, Floats] = dict.fromkeys(steps, np.empty(0))  # In the order given.
+    for name, features in _apply_steps(steps, X, verbose):
         title = str(name) if verbose else None
-        scores[name] = score_folds(parts[name][1], features, labels, folds, n_jobs, title)[probes]
+        scores[name] = score_splits(learners[name], features, labels, splits, n_jobs, title)[probes]
 
     predictions = {name: _best_classes(matrix, classes) for name, matrix in scores.items()}
     accuracy = {name: float(np.mean(answers == y_true)) for name, answers in predictions.items()}
     return Comparison(
         accuracy=accuracy,
-        interval={
-            name: wilson(share, len(probes), confidence_level) for name, share in accuracy.items()
-        },
+        interval={n: wilson_interval(accuracy[n], len(probes), confidence_level) for n in scores},
         mcnemar={
             (a, b): mcnemar_test(y_true, predictions[a], predictions[b])
-            for a, b in combinations(parts, 2)
+            for a, b in combinations(scores, 2)
         },
         scores=scores,
         predictions=predictions,
@@ -132,17 +188,17 @@ def compare_estimators(
     )
 
 
-def _share_steps(heads: dict[str, list[Any]], X: Any, verbose: bool) -> Iterator[tuple[str, Any]]:
-    """Each name with ``X`` after its steps; lists that begin alike share that work."""
-    yield from ((name, X) for name, steps in heads.items() if not steps)
-    waiting = {name: steps for name, steps in heads.items() if steps}
+def _apply_steps(steps: dict[str, list[Any]], X: Any, verbose: bool) -> Iterator[tuple[str, Any]]:
+    """Yield each name with ``X`` after its steps. Equal leading steps run only once."""
+    yield from ((name, X) for name, own in steps.items() if not own)
+    waiting = {name: own for name, own in steps.items() if own}
     while waiting:
         step = next(iter(waiting.values()))[0]
-        alike = [name for name, steps in waiting.items() if _same(steps[0], step)]
-        rests = {name: waiting.pop(name)[1:] for name in alike}
+        alike = [name for name, own in waiting.items() if _same(own[0], step)]
+        remaining = {name: waiting.pop(name)[1:] for name in alike}
         with tqdm(desc=type(step).__name__, total=1, unit="step", leave=False, disable=not verbose):
             features = apply_stateless([step], X)
-        yield from _share_steps(rests, features, verbose)
+        yield from _apply_steps(remaining, features, verbose)
 
 
 def _same(a: Any, b: Any) -> bool:

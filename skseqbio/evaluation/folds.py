@@ -1,41 +1,46 @@
-"""Any classifier's score matrix under cross-validation."""
+"""Cross-validation that returns the full matrix of scores, for any classifier.
+
+A fold is a set of samples that are tested together. A split pairs it with its training samples.
+"""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from itertools import count
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import clone
-from sklearn.model_selection import check_cv
+from sklearn.base import BaseEstimator, clone
+from sklearn.model_selection import BaseCrossValidator, LeaveOneOut, check_cv
+from sklearn.pipeline import Pipeline
 from sklearn.utils import column_or_1d
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
-from skseqbio._samples import as_samples, check_one_label_each
+from skseqbio._samples import as_samples, check_one_label_each, is_absent
 from skseqbio._stateless import apply_stateless, split_stateless
-from skseqbio._two_classes import as_columns
-from skseqbio._types import Floats
-from skseqbio.classifiers import drift
+from skseqbio._two_classes import as_columns, as_decision
+from skseqbio._types import Floats, Ints
+from skseqbio.classifiers import FactorialHMMClassifier, HMMClassifier, ParallelHMMClassifier, drift
 from skseqbio.hmm.workers import results_as
 
-Folds = list[tuple[NDArray[np.intp], NDArray[np.intp]]]
+CV: TypeAlias = int | BaseCrossValidator | Iterable[tuple[ArrayLike, ArrayLike]] | None
+Splits = list[tuple[Ints, Ints]]
 
 
 def out_of_fold_scores(
-    estimator: Any,
-    X: Any,
+    estimator: BaseEstimator,
+    X: Iterable[Any],
     y: ArrayLike,
     *,
-    cv: Any = None,
+    cv: CV = None,
     groups: ArrayLike | None = None,
     n_jobs: int | None = None,
     verbose: bool = False,
 ) -> Floats:
     """Score each sample against every class, with a model that was fitted without it.
 
-    A pipeline's leading stateless steps run once, not once a fold.
+    A pipeline's leading stateless steps run once, not once per fold.
 
     Parameters
     ----------
@@ -51,54 +56,76 @@ def out_of_fold_scores(
     groups : array-like of shape (n_samples,), default=None
         Passed to the splitter.
     n_jobs : int, default=None
-        Folds fitted at once.
+        The number of folds that are fitted in parallel.
     verbose : bool, default=False
         Show progress.
 
     Returns
     -------
     ndarray of shape (n_samples, n_classes)
-        Columns follow ``np.unique(y)``, also for two classes. A class that a fold did not train on
-        scores ``-inf``. The row of a sample that no fold tests is NaN.
+        Columns follow ``np.unique(y)``, also for two classes. A class that had no training
+        sample scores ``-inf``. The row of a sample that is never tested is NaN.
     """
-    labels, folds = labels_and_folds(X, y, cv, groups)
-    head, learner = split_stateless(estimator)
-    for step in tqdm(head, desc="Features", unit="step", leave=False, disable=not verbose):
+    labels, splits = labels_and_splits(X, y, cv, groups)
+    steps, learner = split_stateless(estimator)
+    for step in tqdm(steps, desc="Features", unit="step", leave=False, disable=not verbose):
         X = apply_stateless([step], X)
-    return score_folds(learner, X, labels, folds, n_jobs, "Folds" if verbose else None)
+    return score_splits(learner, X, labels, splits, n_jobs, "Folds" if verbose else None)
 
 
-def labels_and_folds(
-    X: Any, y: ArrayLike, cv: Any, groups: ArrayLike | None
-) -> tuple[NDArray[Any], Folds]:
-    """Check the labels, and draw the folds once, so that a shuffling splitter cannot vary."""
-    labels, samples = column_or_1d(y), as_samples(X)
-    check_one_label_each(len(samples), len(labels), getattr(samples[0], "shape", ()))
-    index = np.arange(len(labels))
-    splits = check_cv(cv, labels, classifier=True).split(index[:, None], labels, groups)
-    folds = [(index[train], index[test]) for train, test in splits if len(test)]
-    if not folds:
-        raise ValueError("cv gives no sample to test.")
-    for number, (train, test) in enumerate(folds):
-        if not len(train) or np.isin(test, train).any():
-            raise ValueError(f"Fold {number} must train on some samples, and on none it tests.")
-    times_tested = np.bincount(np.concatenate([test for _, test in folds]))
-    if times_tested.max() > 1:
-        raise ValueError(
-            f"cv tests X[{times_tested.argmax()}] {times_tested.max()} times. "
-            "Use folds whose test sets do not overlap, such as StratifiedKFold's."
-        )
-    return labels, folds
+def leave_one_out_scores(
+    estimator: BaseEstimator,
+    X: Iterable[Any],
+    y: ArrayLike,
+    *,
+    n_jobs: int | None = None,
+    verbose: bool = False,
+) -> Floats:
+    """Each sample's ``decision_function`` after a fit on all the other samples.
+
+    For a fixed ``random_state``, the result equals that of scikit-learn's `LeaveOneOut` up to
+    rounding. A pipeline's leading stateless steps run once. If the only other step has one model
+    per class, only the model of the held-out sample's class is retrained. Anything that learns from
+    all classes, such as LDA, ``covariance_pooling`` or `SharedHMMClassifier`, is always refitted.
+
+    Parameters
+    ----------
+    estimator, X, y, n_jobs, verbose
+        As for `out_of_fold_scores`.
+
+    Returns
+    -------
+    ndarray of shape (n_samples, n_classes)
+        Columns follow ``np.unique(y)``. A sample that is alone in its class scores ``-inf`` there,
+        and so counts as wrong. Where only two classes remain for training, their
+        ``decision_function`` is one number ``d``, and their scores are ``[-d, d]``.
+    """
+    labels, splits = labels_and_splits(X, y, LeaveOneOut(), groups=None)
+    steps, learner = split_stateless(estimator)
+    X = apply_stateless(steps, X)
+    # A subclass may fit or score in a way of its own, so only these exact types take the short cut.
+    has_short_cut = type(learner) in (HMMClassifier, FactorialHMMClassifier, ParallelHMMClassifier)
+    if not has_short_cut or any(map(is_absent, as_samples(X))):
+        return score_splits(learner, X, labels, splits, n_jobs, "Folds" if verbose else None)
+
+    learner.set_params(n_jobs=n_jobs or learner.n_jobs, verbose=verbose or learner.verbose)
+    scores = learner._leave_one_out(X, labels)
+    for row in scores:
+        known = np.flatnonzero(np.isfinite(row))
+        row[known] = as_columns(as_decision(row[None, known]))[0] if len(known) > 1 else 0
+    return scores
 
 
-def deal_folds(y: Iterable[Any], n_folds: int = 5, groups: Any = None) -> NDArray[np.intp]:
-    """Deal each person's samples out to the folds in turn, for scikit-learn's `PredefinedSplit`.
+def deal_folds(
+    y: Iterable[Hashable], n_folds: int = 5, groups: Iterable[Hashable] | None = None
+) -> Ints:
+    """Assign each person's samples to the folds in turn, for scikit-learn's `PredefinedSplit`.
 
     Parameters
     ----------
     y : array-like of shape (n_samples,)
     n_folds : int, default=5
-        At most. With four samples each, there are four.
+        The maximum number of folds. With four samples per person, there are four.
     groups : array-like of shape (n_samples,), optional
         Samples of one group, such as a loader's ``groups``, share a fold.
 
@@ -123,26 +150,49 @@ def deal_folds(y: Iterable[Any], n_folds: int = 5, groups: Any = None) -> NDArra
     return np.array(folds, dtype=np.intp)
 
 
-def score_folds(
-    learner: Any, X: Any, y: NDArray[Any], folds: Folds, n_jobs: int | None, title: str | None
+def labels_and_splits(
+    X: Any, y: ArrayLike, cv: CV, groups: ArrayLike | None
+) -> tuple[NDArray[Any], Splits]:
+    """Check the labels, and draw the splits once, so that a shuffling splitter cannot vary them."""
+    labels, samples = column_or_1d(y), as_samples(X)
+    check_one_label_each(len(samples), len(labels), getattr(samples[0], "shape", ()))
+    index = np.arange(len(labels))
+    drawn = check_cv(cv, labels, classifier=True).split(index[:, None], labels, groups)
+    splits = [(index[train], index[test]) for train, test in drawn if len(test)]
+    if not splits:
+        raise ValueError("cv gives no sample to test.")
+    for number, (train, test) in enumerate(splits):
+        if not len(train) or np.isin(test, train).any():
+            raise ValueError(f"Fold {number} must train on some samples, and on none it tests.")
+    times_tested = np.bincount(np.concatenate([test for _, test in splits]))
+    if times_tested.max() > 1:
+        raise ValueError(
+            f"cv tests X[{times_tested.argmax()}] {times_tested.max()} times. "
+            "Use folds whose test sets do not overlap, such as StratifiedKFold's."
+        )
+    return labels, splits
+
+
+def score_splits(
+    learner: Any, X: Any, y: NDArray[Any], splits: Splits, n_jobs: int | None, title: str | None
 ) -> Floats:
-    """Fit and score each fold, under a progress bar if there is a title for it."""
+    """Fit and score each split. A ``title`` turns on a progress bar."""
     classes = np.unique(y)
     results = Parallel(n_jobs=n_jobs, return_as=results_as())(
-        delayed(held_out_scores)(learner, take(X, train), y[train], take(X, test), classes)
-        for train, test in folds
+        delayed(_score_split)(learner, take(X, train), y[train], take(X, test), classes)
+        for train, test in splits
     )
-    progress = tqdm(results, title, len(folds), leave=False, unit="fold", disable=title is None)
+    progress = tqdm(results, title, len(splits), leave=False, unit="fold", disable=title is None)
     scores = np.full((len(y), len(classes)), np.nan)
-    for rows, (_, test) in zip(progress, folds, strict=True):
+    for rows, (_, test) in zip(progress, splits, strict=True):
         scores[test] = rows
     return scores
 
 
-def held_out_scores(
+def _score_split(
     learner: Any, X_train: Any, y_train: NDArray[Any], X_test: Any, classes: NDArray[Any]
 ) -> Floats:
-    """Scores of a freshly fitted clone, with ``-inf`` for the classes that it has not seen."""
+    """Fit a clone and score with it. A class without training samples scores ``-inf``."""
     scores = np.full((len(X_test), len(classes)), -np.inf)
     seen = np.isin(classes, y_train)
     # Most classifiers refuse to fit one class, and there is only one answer then.
@@ -165,14 +215,21 @@ def class_scores(classifier: Any, X: Any) -> Floats:
     scores = as_columns(np.asarray(scores, dtype=np.float64))
     if scores.shape[1] != len(classifier.classes_):
         raise ValueError(
-            f"The classifier gives {scores.shape[1]} scores a sample for "
+            f"The classifier gives {scores.shape[1]} scores per sample for "
             f"{len(classifier.classes_)} classes, but must give one for each class."
         )
     return scores
 
 
-def take(X: Any, indices: NDArray[np.intp]) -> Any:
-    """The samples of ``X`` at these positions; a table stays a table."""
+def flat_steps(estimator: BaseEstimator) -> list[Any]:
+    """The estimators in a pipeline and in its nested pipelines. Any other estimator is one step."""
+    if isinstance(estimator, Pipeline):
+        return [inner for _, step in estimator.steps for inner in flat_steps(step)]
+    return [] if estimator is None or isinstance(estimator, str) else [estimator]
+
+
+def take(X: Any, indices: Ints) -> Any:
+    """The samples of ``X`` at these indices. A DataFrame stays a DataFrame."""
     if hasattr(X, "iloc"):
         return X.iloc[indices]
     return X[indices] if isinstance(X, np.ndarray) else [X[i] for i in indices]

@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.special import ndtri
 
 from skseqbio._two_classes import as_columns
 from skseqbio._types import Floats
 
-# cross_val_predict gives this to a class that a fold lacks; our own functions give -inf.
+# cross_val_predict gives this score to a class without training samples. Our functions give -inf.
 _NO_SCORE = np.finfo(np.float64).min
 
 
@@ -33,7 +34,7 @@ class OpenSetCurve(NamedTuple):
 
 
 def probe_ranks(y_true: ArrayLike, scores: ArrayLike, classes: ArrayLike) -> Floats:
-    """The place of each probe's true class in its ranking, with 1 the best.
+    """The rank of each probe's true class, where 1 is the best.
 
     Parameters
     ----------
@@ -48,13 +49,13 @@ def probe_ranks(y_true: ArrayLike, scores: ArrayLike, classes: ArrayLike) -> Flo
     -------
     ndarray of shape (n_probes,)
         The number of classes that score at least as high as the true one. It is infinite where
-        the true class is not in ``classes`` or scores ``-inf``, as when a fold lacked it.
+        the true class is not in ``classes`` or scores ``-inf``, as when it had no training samples.
     """
     return _ranks(*_read_scores(y_true, scores, classes))
 
 
 def cms_curve(y_true: ArrayLike, scores: ArrayLike, classes: ArrayLike) -> Floats:
-    """Cumulative match scores: the share of probes whose true class is among the best k.
+    """Cumulative match scores: the fraction of probes whose true class is among the best k.
 
     Parameters
     ----------
@@ -139,9 +140,10 @@ def equal_error_rate(genuine: ArrayLike, impostor: ArrayLike) -> EqualErrorRate:
 
 
 def open_set_curve(y_true: ArrayLike, scores: ArrayLike, classes: ArrayLike) -> OpenSetCurve:
-    """Right names against accepted strangers, at every threshold on a probe's best score.
+    """The identification rate against the false accept rate, at every threshold.
 
-    Scores must be comparable between probes, as those of ``Gallery.scores`` are.
+    The threshold applies to a probe's best score. Scores must be comparable between probes, as
+    those of ``Gallery.scores`` are.
 
     Parameters
     ----------
@@ -151,11 +153,11 @@ def open_set_curve(y_true: ArrayLike, scores: ArrayLike, classes: ArrayLike) -> 
     Returns
     -------
     false_accept_rate : ndarray of shape (n_thresholds,)
-        The share of strangers' probes whose best score is at least the threshold.
+        The fraction of strangers' probes whose best score is at least the threshold.
     identification_rate : ndarray of shape (n_thresholds,)
-        The share of enrolled people's probes that are both accepted and at rank 1.
+        The fraction of enrolled people's probes that are both accepted and at rank 1.
     thresholds : ndarray of shape (n_thresholds,)
-        Infinity, then each distinct best score in falling order.
+        Infinity, then each distinct best score in decreasing order.
     """
     matrix, is_true = _read_scores(y_true, scores, classes)
     enrolled = is_true.any(axis=1)
@@ -171,6 +173,14 @@ def open_set_curve(y_true: ArrayLike, scores: ArrayLike, classes: ArrayLike) -> 
         _count_accepted(best[_ranks(matrix, is_true) == 1], thresholds) / enrolled.sum(),
         thresholds,
     )
+
+
+def wilson_interval(rate: float, n_trials: float, level: float = 0.95) -> tuple[float, float]:
+    """Wilson's confidence interval for the success rate of independent trials."""
+    weight = ndtri((1 + level) / 2) ** 2 / n_trials
+    centre, half_width = rate + weight / 2, np.sqrt(weight * rate * (1 - rate) + weight**2 / 4)
+    low, high = np.clip(np.array([centre - half_width, centre + half_width]) / (1 + weight), 0, 1)
+    return float(low), float(high)
 
 
 def _ranks(matrix: Floats, is_true: NDArray[np.bool_]) -> Floats:

@@ -1,4 +1,4 @@
-"""Choosing the number of states from the distortion curve, as Chen et al. do."""
+"""Choose the number of states from the distortion curve of k-means, as Chen et al. do."""
 
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -15,23 +15,23 @@ from skseqbio.hmm.emissions.shared import centre, standardise
 from skseqbio.hmm.segmentation import k_means, one_hot
 from skseqbio.hmm.training import cut_blocks
 
-_N_STARTS = 3
+_N_STARTS = 3  # More starts of k-means give a smoother curve, and take longer.
 
 
 class DistortionCurve(NamedTuple):
     """The result of `choose_n_states`."""
 
-    n_states: int  #: the elbow
-    candidates: NDArray[np.int_]  #: the state counts tried, rising
-    distortion: NDArray[np.float64]  #: for each of those
+    n_states: int  #: The elbow of the curve.
+    candidates: NDArray[np.int_]  #: The numbers of states that were tried, in increasing order.
+    distortion: NDArray[np.float64]  #: For each candidate.
 
 
 def choose_n_states(
-    X: Any,
+    X: Iterable[Any],
     y: ArrayLike | None = None,
     *,
     candidates: Iterable[int] = range(1, 16),
-    random_state: Any = 0,
+    random_state: int | np.random.RandomState | None = 0,
 ) -> DistortionCurve:
     """Find the number of states beyond which more states explain little more.
 
@@ -48,7 +48,7 @@ def choose_n_states(
     y : array-like of shape (n_samples,), optional
         Without labels, each sample is clustered on its own.
     candidates : iterable of int, default=range(1, 16)
-        At least three state counts.
+        The numbers of states to try. There must be at least three.
     random_state : int or RandomState, default=0
 
     Returns
@@ -77,7 +77,7 @@ def choose_n_states(
 
 
 def _squared_errors(subjects: list[Subject], counts: NDArray[np.int_], seed: int) -> list[float]:
-    """For each count of clusters, the subjects' squared errors after the best start of each."""
+    """The total squared error for each number of clusters, with each class's best start."""
     frames, layout = pack(subjects)
     _, deviations, observed = centre(frames, layout.weights)
     points = standardise(deviations, layout.weights, each_feature=False)

@@ -1,4 +1,4 @@
-"""Pictures of what a model sees of a walk or a face."""
+"""Plots of walks and faces as the models see them."""
 
 from numbers import Integral
 from typing import Any
@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_scalar
 
 from skseqbio._samples import as_walk
-from skseqbio.evaluation.plots.axes import axes_or_new
-from skseqbio.face import SaliencyScanpath, saliency_map
+from skseqbio.evaluation.plots import Axes, axes_or_new
+from skseqbio.face import RasterScan, SaliencyScanpath, saliency_map
 from skseqbio.gait import FDEITransformer, FriezeTransformer, estimate_period
 
 
-def plot_walk(walk: ArrayLike, *, n_frames: int = 8, ax: Any = None) -> Any:
+def plot_walk(walk: ArrayLike, *, n_frames: int = 8, ax: Axes | None = None) -> Axes:
     """Draw frames of a walk side by side, spread over one cycle if it has one.
 
     Parameters
@@ -21,20 +21,19 @@ def plot_walk(walk: ArrayLike, *, n_frames: int = 8, ax: Any = None) -> Any:
     walk : array-like of shape (n_frames, height, width)
         As `SilhouetteCleaner` gives it.
     n_frames : int, default=8
-        How many frames to draw, at most.
+        The maximum number of frames to draw.
     ax : matplotlib Axes, default=None
         A new figure by default.
 
     Returns
     -------
     matplotlib Axes
-        The axes drawn on.
     """
     frames = as_walk(walk, 0)
     return _draw_strip(frames, _frames_to_show(frames, n_frames), ax, cmap="gray_r")
 
 
-def plot_fdei(walk: ArrayLike, *, n_frames: int = 8, ax: Any = None) -> Any:
+def plot_fdei(walk: ArrayLike, *, n_frames: int = 8, ax: Axes | None = None) -> Axes:
     """Draw the frame difference energy images of the frames that `plot_walk` draws.
 
     Parameters
@@ -45,7 +44,7 @@ def plot_fdei(walk: ArrayLike, *, n_frames: int = 8, ax: Any = None) -> Any:
     Returns
     -------
     matplotlib Axes
-        The axes drawn on. Red is above zero, and blue below.
+        Positive values are red, and negative ones blue.
     """
     frames = as_walk(walk, 0)
     (images,) = FDEITransformer().transform([frames])
@@ -54,7 +53,7 @@ def plot_fdei(walk: ArrayLike, *, n_frames: int = 8, ax: Any = None) -> Any:
     return _draw_strip(images, shown, ax, cmap="RdBu_r", vmin=-limit, vmax=limit)
 
 
-def plot_frieze(walk: ArrayLike, *, ax: Any = None) -> Any:
+def plot_frieze(walk: ArrayLike, *, ax: Axes | None = None) -> Axes:
     """Draw a walk's frieze: the body's width at each height, against time.
 
     Parameters
@@ -65,7 +64,6 @@ def plot_frieze(walk: ArrayLike, *, ax: Any = None) -> Any:
     Returns
     -------
     matplotlib Axes
-        The axes drawn on.
     """
     (frieze,) = FriezeTransformer(axis="rows").transform([walk])
     ax = axes_or_new(ax, (8, 2.4))
@@ -75,8 +73,12 @@ def plot_frieze(walk: ArrayLike, *, ax: Any = None) -> Any:
 
 
 def plot_scanpath(
-    face: ArrayLike, scan: Any = None, *, n_saccades: int = 20, ax: Any = None
-) -> Any:
+    face: ArrayLike,
+    scan: SaliencyScanpath | RasterScan | None = None,
+    *,
+    n_saccades: int = 20,
+    ax: Axes | None = None,
+) -> Axes:
     """Draw the first fixations of a scan, in order, over the face's saliency map.
 
     Parameters
@@ -86,14 +88,13 @@ def plot_scanpath(
     scan : SaliencyScanpath or RasterScan, default=None
         ``SaliencyScanpath()`` by default.
     n_saccades : int, default=20
-        How many fixations to draw, at most. The first is a star; later ones are smaller.
+        The maximum number of fixations to draw. The first is a star; later ones get smaller.
     ax : matplotlib Axes, default=None
         A new figure by default.
 
     Returns
     -------
     matplotlib Axes
-        The axes drawn on.
     """
     check_scalar(n_saccades, "n_saccades", Integral, min_val=1)
     scan = SaliencyScanpath() if scan is None else scan
@@ -111,7 +112,7 @@ def plot_scanpath(
 
 def _frames_to_show(frames: NDArray[Any], n_frames: int) -> NDArray[np.intp]:
     check_scalar(n_frames, "n_frames", Integral, min_val=1)
-    # Even steps through a whole walk can fall in step with the stride, and show a single pose.
+    # Use one cycle: frames that are spread over the whole walk could all show the same pose.
     span = min(len(frames), max(n_frames, round(estimate_period(frames) or len(frames))))
     count = min(n_frames, span)
     return (len(frames) - span) // 2 + np.arange(count) * span // count

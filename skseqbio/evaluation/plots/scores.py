@@ -1,19 +1,23 @@
 """Plots of scores, in the style of scikit-learn's Display classes."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
 from skseqbio.evaluation.folds import class_scores
 from skseqbio.evaluation.metrics import cms_curve, equal_error_rate, genuine_and_impostor
-from skseqbio.evaluation.plots.axes import axes_or_new, show_legend
+from skseqbio.evaluation.plots import Axes, axes_or_new
 
 
 class _ScoreDisplay(ABC):
     @classmethod
-    def from_estimator(cls, estimator: Any, X: Any, y: ArrayLike, **options: Any) -> Self:
+    def from_estimator(
+        cls, estimator: BaseEstimator, X: Iterable[Any], y: ArrayLike, **options: Any
+    ) -> Self:
         """Score probes with a fitted classifier, and plot the result.
 
         Parameters
@@ -30,7 +34,6 @@ class _ScoreDisplay(ABC):
         Returns
         -------
         display
-            Already drawn.
         """
         return cls.from_predictions(y, class_scores(estimator, X), estimator.classes_, **options)
 
@@ -50,7 +53,6 @@ class _ScoreDisplay(ABC):
         Returns
         -------
         display
-            Already drawn.
         """
         return cls._from_scores(y_true, scores, classes).plot(**options)
 
@@ -59,7 +61,7 @@ class _ScoreDisplay(ABC):
     def _from_scores(cls, y_true: ArrayLike, scores: ArrayLike, classes: ArrayLike) -> Self: ...
 
     @abstractmethod
-    def plot(self, ax: Any = None) -> Self: ...
+    def plot(self, ax: Axes | None = None) -> Self: ...
 
 
 class CMSDisplay(_ScoreDisplay):
@@ -91,7 +93,12 @@ class CMSDisplay(_ScoreDisplay):
         return cls(cms_curve(y_true, scores, classes))
 
     def plot(
-        self, ax: Any = None, *, name: str | None = None, max_rank: int | None = None, **style: Any
+        self,
+        ax: Axes | None = None,
+        *,
+        name: str | None = None,
+        max_rank: int | None = None,
+        **style: Any,
     ) -> Self:
         """Draw the curve.
 
@@ -100,7 +107,7 @@ class CMSDisplay(_ScoreDisplay):
         ax : matplotlib Axes, default=None
             A new figure by default.
         name : str, default=None
-            Replaces the display's own.
+            Replaces the display's name.
         max_rank : int, default=None
             The last rank shown; all by default.
         **style
@@ -108,8 +115,7 @@ class CMSDisplay(_ScoreDisplay):
 
         Returns
         -------
-        CMSDisplay
-            This display.
+        self
         """
         ax = axes_or_new(ax)
         shown, self.name = self.cms[:max_rank], name or self.name
@@ -119,7 +125,7 @@ class CMSDisplay(_ScoreDisplay):
         )
         ax.set(xlabel="Rank", ylabel="Cumulative match score")
         ax.xaxis.get_major_locator().set_params(integer=True)
-        show_legend(ax, loc="lower right")
+        _show_legend(ax, loc="lower right")
         self.ax_, self.figure_ = ax, ax.figure
         return self
 
@@ -148,8 +154,8 @@ class ScoreDistributionDisplay(_ScoreDisplay):
     def _from_scores(cls, y_true: ArrayLike, scores: ArrayLike, classes: ArrayLike) -> Self:
         return cls(*genuine_and_impostor(y_true, scores, classes))
 
-    def plot(self, ax: Any = None, *, bins: int = 40, **style: Any) -> Self:
-        """Draw both histograms, each as shares of its own scores. Infinite scores are not drawn.
+    def plot(self, ax: Axes | None = None, *, bins: int = 40, **style: Any) -> Self:
+        """Draw both histograms, each scaled to sum to 1. Infinite scores are not drawn.
 
         Parameters
         ----------
@@ -162,8 +168,7 @@ class ScoreDistributionDisplay(_ScoreDisplay):
 
         Returns
         -------
-        ScoreDistributionDisplay
-            This display.
+        self
         """
         rate, threshold = equal_error_rate(self.genuine, self.impostor)
         ax = axes_or_new(ax)
@@ -175,6 +180,13 @@ class ScoreDistributionDisplay(_ScoreDisplay):
         if np.isfinite(threshold):
             ax.axvline(threshold, color="black", ls="--", label=f"Equal error rate: {rate:.1%}")
         ax.set(xlabel="Score", ylabel="Share of scores")
-        show_legend(ax)
+        _show_legend(ax)
         self.ax_, self.figure_ = ax, ax.figure
         return self
+
+
+def _show_legend(ax: Any, **options: Any) -> None:
+    """Add a legend in which dollar signs do not start a formula."""
+    if ax.get_legend_handles_labels()[0]:
+        for text in ax.legend(**options).get_texts():
+            text.set_parse_math(False)

@@ -4,20 +4,21 @@ from scipy import stats
 
 from skseqbio import Gallery
 from skseqbio.evaluation import evaluate_gallery
-from skseqbio.evaluation.intervals import by_people, wilson
+from skseqbio.evaluation.metrics import wilson_interval
+from skseqbio.evaluation.open_set import clustered_estimate
 from tests.gallery.people import people, shared
 
 
 @pytest.mark.parametrize(("n_right", "n"), [(0, 7), (33, 40), (40, 40)])
 def test_wilsons_interval_equals_scipys(n_right, n):
     expected = stats.binomtest(n_right, n).proportion_ci(0.9, method="wilson")
-    assert wilson(n_right / n, n, 0.9) == pytest.approx(tuple(expected))
+    assert wilson_interval(n_right / n, n, 0.9) == pytest.approx(tuple(expected))
 
 
 def test_intervals_cover_the_rate_although_a_persons_probes_agree():
     rng, owners = np.random.default_rng(0), np.repeat(range(20), 10)
     outcomes = (1.0 * (rng.random(200) < rng.beta(0.8, 0.2, 20)[owners]) for _ in range(300))
-    estimates = [by_people(each, owners, 200) for each in outcomes]
+    estimates = [clustered_estimate(each, owners, 200) for each in outcomes]
     assert np.mean([low <= 0.8 <= high for _, low, high in estimates]) > 0.91
     assert np.mean([high - low for _, low, high in estimates]) < 0.31  # 20 trials give 0.33.
 

@@ -1,31 +1,91 @@
-"""A picture of why a shared model gave its answer."""
+"""Plots of how a fitted model reads a sample: its hidden states, and the evidence for a class."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator
 
 from skseqbio._samples import ONLY_STREAM, Columns, check_columns, split_streams
-from skseqbio.evaluation.plots.axes import axes_or_new
-from skseqbio.evaluation.plots.states import flat_steps
+from skseqbio.evaluation.folds import flat_steps
+from skseqbio.evaluation.plots import Axes, axes_or_new
 
 _STYLE = {"cmap": "RdBu_r", "interpolation": "nearest"}
-_MOST_CHANNELS = 12
+_MAX_CHANNELS = 12  # More rows than this leave no room for their labels.
 
 #: Named tables of shape (n_rows, n_frames), which are drawn one below the other.
 Bands = list[tuple[str, NDArray[Any]]]
 
 
-def plot_evidence(
-    model: Any,
-    sample: Any,
+def plot_states(
+    model: BaseEstimator,
+    sample: ArrayLike | Mapping[str, ArrayLike],
     *,
-    label: Any = None,
+    label: Hashable | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw each state's probability in each frame of a sample, with the Viterbi path on top.
+
+    The layers of a factorial model, and the streams of a parallel one, lie one below the other.
+
+    Parameters
+    ----------
+    model : HMM classifier, or Pipeline that ends in one
+        Already fitted.
+    sample : one sample
+        As the model takes it.
+    label : one of ``classes_``, default=None
+        The class whose model is shown. By default, the predicted one.
+    ax : matplotlib Axes, default=None
+        A new figure by default.
+
+    Returns
+    -------
+    matplotlib Axes
+    """
+    X, y = [sample], None if label is None else [label]
+    *steps, model = flat_steps(model)
+    if not hasattr(model, "decode"):
+        raise TypeError(
+            f"plot_states needs one model per class, but the last step is a "
+            f"{type(model).__name__}. For a SharedHMMClassifier, see plot_evidence."
+        )
+    for step in steps:
+        X = step.transform(X)
+    paths = _by_chain(model.decode(X, y)[0], ndim=1)
+    posteriors = _by_chain(model.state_posteriors(X, y)[0], ndim=2)
+
+    ax = axes_or_new(ax, (8, 1.6 + 0.8 * len(paths)))
+    top, middles = 0, []
+    for name, path in paths.items():
+        n_frames, n_states = posteriors[name].shape
+        extent = (-0.5, n_frames - 0.5, top + n_states - 0.5, top - 0.5)
+        style = {"cmap": "Blues", "vmin": 0, "vmax": 1, "interpolation": "nearest"}
+        ax.imshow(posteriors[name].T, extent=extent, aspect="auto", **style)
+        ax.plot(top + path, color="tab:orange", drawstyle="steps-mid")
+        if top:
+            ax.axhline(top - 0.5, color="black", linewidth=1)
+        middles.append(top + (n_states - 1) / 2)
+        top += n_states
+    longest = max(map(len, paths.values()))
+    ax.set(xlim=(-0.5, longest - 0.5), ylim=(top - 0.5, -0.5), xlabel="Frame", ylabel="State")
+    if len(paths) > 1:
+        ax.set_yticks(middles, labels=list(paths), parse_math=False)
+    else:
+        ax.yaxis.get_major_locator().set_params(integer=True)
+    return ax
+
+
+def plot_evidence(
+    model: BaseEstimator,
+    sample: ArrayLike | Mapping[str, ArrayLike],
+    *,
+    label: Hashable | None = None,
     by: Literal["auto", "channel", "state"] = "auto",
-    ax: Any = None,
-) -> Any:
-    """Draw what spoke for a class in red, and what spoke against it in blue.
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the evidence for a class in red, and the evidence against it in blue.
 
     Time runs from left to right, and a line shows how the score builds up.
 
@@ -38,16 +98,15 @@ def plot_evidence(
     label : one of ``classes_``, default=None
         The class to explain. By default, the predicted one.
     by : {"auto", "channel", "state"}, default="auto"
-        What the rows are. Channels are labelled with their total evidence, and beyond the twelve
-        strongest they share one row. States run from the finest view down. "auto" draws on the
-        face where a pipeline scans one, and otherwise takes the channels if there are several.
+        What the rows show. Channels are labelled with their total evidence, and all but the twelve
+        strongest share one row. States are grouped by view, with the finest view first. "auto"
+        draws on the face if the pipeline scans one, and otherwise by channel if there are several.
     ax : matplotlib Axes, default=None
         A new figure by default.
 
     Returns
     -------
     matplotlib Axes
-        The axes drawn on.
     """
     if by not in ("auto", "channel", "state"):
         raise ValueError(f"by must be 'auto', 'channel' or 'state', but is {by!r}.")
@@ -55,7 +114,7 @@ def plot_evidence(
     if not hasattr(classifier, "explain"):
         raise TypeError(
             f"plot_evidence needs a SharedHMMClassifier, but the model ends in a "
-            f"{type(classifier).__name__}. For a model of each class, see plot_states."
+            f"{type(classifier).__name__}. For one model per class, see plot_states."
         )
     X, scanned = [sample], None
     for step in steps:
@@ -74,6 +133,15 @@ def plot_evidence(
         ax = _draw_in_time(_views(found.evidence), "States", axes_or_new(ax, (8, 4)))
     ax.set_title(f"{found.label}: score {found.score:.2f}", parse_math=False)
     return ax
+
+
+def _by_chain(states: Any, ndim: int) -> dict[str, NDArray[Any]]:
+    """One array of ``ndim`` dimensions for each stream or layer."""
+    if isinstance(states, Mapping):
+        return dict(states)
+    if states.ndim == ndim:
+        return {"": states}
+    return {f"layer {number}": layer for number, layer in enumerate(np.moveaxis(states, 1, 0))}
 
 
 def _views(evidence: Any) -> Bands:
@@ -99,18 +167,18 @@ def _channels(evidence: Any, columns: Columns) -> Bands:
 
 
 def _strongest(channels: Bands) -> Bands:
-    """The channels with the most evidence first, and labelled with it. The last are summed."""
+    """Sort the channels by their total evidence, label them with it, and sum the weakest."""
     channels = sorted(channels, key=lambda channel: -abs(channel[1].sum()))
-    if len(others := channels[_MOST_CHANNELS:]) > 1:
+    if len(others := channels[_MAX_CHANNELS:]) > 1:
         together = np.sum([row for _, row in others], axis=0)
-        channels[_MOST_CHANNELS:] = [(f"{len(others)} others", together)]
+        channels[_MAX_CHANNELS:] = [(f"{len(others)} others", together)]
     return [(f"{name}: {row.sum():+.2f}", row) for name, row in channels]
 
 
 def _draw_in_time(bands: Bands, row_name: str, ax: Any) -> Any:
     names, tables = zip(*bands, strict=True)
     rows, (n_rows_each, n_frames) = np.vstack(tables), tables[0].shape
-    limit = np.quantile(np.abs(rows), 0.995) or 1  # A few strong cells would bleach the rest.
+    limit = np.quantile(np.abs(rows), 0.995) or 1  # Ignore a few extreme cells in the scale.
     ax.imshow(rows, aspect="auto", vmin=-limit, vmax=limit, **_STYLE)
     tops = np.arange(len(bands)) * n_rows_each - 0.5
     ax.hlines(tops[1:], -0.5, n_frames - 0.5, color="grey", linewidth=0.5)
@@ -123,20 +191,18 @@ def _draw_in_time(bands: Bands, row_name: str, ax: Any) -> Any:
 
 
 def _equally_long(bands: Bands) -> Bands:
-    """Streams that differ in length are stretched to the longest."""
-    n_frames = max(table.shape[1] for _, table in bands)
-    return [(name, _stretched(table, n_frames)) for name, table in bands]
-
-
-def _stretched(table: NDArray[Any], n_frames: int) -> NDArray[Any]:
-    sources = np.arange(n_frames) * table.shape[1] // n_frames
-    return table[:, sources] / np.bincount(sources)[sources]
+    """Stretch each band to the length of the longest, keeping its total evidence."""
+    n_frames, stretched = max(table.shape[1] for _, table in bands), []
+    for name, table in bands:
+        sources = np.arange(n_frames) * table.shape[1] // n_frames
+        stretched.append((name, table[:, sources] / np.bincount(sources)[sources]))
+    return stretched
 
 
 def _draw_on_face(
     evidence: NDArray[Any], face: Any, centres: NDArray[Any], window_size: int, ax: Any
 ) -> Any:
-    """Each window's evidence is spread over its pixels."""
+    """Spread each window's evidence over its pixels."""
     heat = np.zeros(np.shape(face)[:2])
     corners = np.rint(centres - (window_size - 1) / 2).astype(int)
     for (row, column), value in zip(corners, evidence, strict=True):
