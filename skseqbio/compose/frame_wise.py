@@ -1,9 +1,10 @@
 """Any scikit-learn transformer, applied to the frames of sequences."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator, clone
 from sklearn.impute import KNNImputer, SimpleImputer
@@ -28,13 +29,15 @@ from skseqbio._stateless import SampleTransformer, is_stateless
 
 
 class FrameWise(SampleTransformer):
-    """Fit a transformer on all frames, each labelled as its sample, and apply it frame by frame.
+    """Fit a transformer on the frames of all samples, and apply it frame by frame.
+
+    Each frame has the label and the weight of its sample.
 
     Parameters
     ----------
     transformer : scikit-learn transformer
-        A scaler, PCA or LDA, for example. If it cannot take NaN, it is not shown frames that have
-        a missing value, and they come out wholly missing.
+        A scaler, PCA or LDA, for example. If it cannot take NaN, frames with a missing value are
+        left out of the fit, and are all NaN in the output.
     streams : sequence of str, optional
         For dicts of streams, the ones to transform, each with its own copy of the transformer.
         The others pass unchanged. By default, all.
@@ -45,28 +48,34 @@ class FrameWise(SampleTransformer):
         The fitted copy for each stream. A plain sequence is the stream "sequence".
     """
 
-    def __init__(self, transformer: Any, streams: Sequence[str] | None = None) -> None:
+    def __init__(
+        self, transformer: BaseEstimator, streams: str | Sequence[str] | None = None
+    ) -> None:
         self.transformer = transformer
         self.streams = streams
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Fit on the frames of all samples. Each frame has its sample's weight."""
+    def fit(
+        self, X: Iterable[Any], y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Fit on the frames of all samples."""
         return self._fit(self._read_training_data(X), y, sample_weight)
 
-    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> list[Any]:
+    def fit_transform(
+        self, X: Iterable[Any], y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> list[Any]:
         """Fit on the frames of all samples, and transform them."""
         streams = self._read_training_data(X)
         return self._fit(streams, y, sample_weight)._transform(streams)
 
     def get_metadata_routing(self) -> MetadataRouter:
-        """Weights reach the transformer if it requests them."""
+        """Route ``sample_weight`` to the transformer if it requests it."""
         to_fit = MethodMapping().add(caller="fit", callee="fit")
         to_fit.add(caller="fit_transform", callee="fit")
         return MetadataRouter(owner="FrameWise").add(
             transformer=self.transformer, method_mapping=to_fit
         )
 
-    def transform(self, X: Any) -> list[Any]:
+    def transform(self, X: Iterable[Any]) -> list[Any]:
         """Transform each sample's frames."""
         check_is_fitted(self)
         if is_stateless(self):
@@ -128,7 +137,7 @@ class FrameWise(SampleTransformer):
         return np.split(transformed, starts[1:])
 
     def _readable(self, frames: Any) -> Any:
-        """An index of the frames that the transformer can read."""
+        """A mask of the frames that the transformer can take, or a slice of all, to save a copy."""
         missing = np.isnan(frames).any(axis=1)
         return ~missing if missing.any() and not _takes_nan(self.transformer) else slice(None)
 
@@ -141,7 +150,7 @@ def _by_frame(values: Any, sequences: Sequences) -> Any:
 def _takes_nan(transformer: Any) -> bool:
     if not isinstance(transformer, Pipeline):
         return get_tags(transformer).input_tags.allow_nan
-    # A pipeline's own tags do not say. Its steps must all take NaN, up to one that fills it in.
+    # A pipeline's own tag is not reliable. Every step before its first imputer must take NaN.
     for _, step in transformer.steps:
         if isinstance(step, SimpleImputer | KNNImputer):
             return True

@@ -1,7 +1,9 @@
-"""Several views of each sample, kept apart as named streams."""
+"""Several kinds of features of each sample, as named streams."""
 
-from typing import Any, Self
+from collections.abc import Iterable
+from typing import Any, Literal, Self
 
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import Tags
@@ -14,7 +16,7 @@ from skseqbio._stateless import SampleTransformer, is_stateless
 class StreamUnion(SampleTransformer):
     """Apply several transformers to each sample, and return a dict of their results.
 
-    scikit-learn's `FeatureUnion` would join such sequences along time, without a word.
+    scikit-learn's `FeatureUnion` would silently join such sequences along time.
 
     Parameters
     ----------
@@ -29,10 +31,12 @@ class StreamUnion(SampleTransformer):
         The fitted transformers. If none of them learns anything, `transform` needs no `fit`.
     """
 
-    def __init__(self, transformer_list: list[tuple[str, Any]]) -> None:
+    def __init__(
+        self, transformer_list: list[tuple[str, BaseEstimator | Literal["passthrough", "drop"]]]
+    ) -> None:
         self.transformer_list = transformer_list
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Iterable[Any], y: ArrayLike | None = None) -> Self:
         """Fit a copy of each transformer."""
         samples = as_samples(X)
         self.named_transformers_ = {
@@ -41,23 +45,22 @@ class StreamUnion(SampleTransformer):
         }
         return self
 
-    def fit_transform(self, X: Any, y: Any = None) -> list[dict[str, Any]]:
+    def fit_transform(self, X: Iterable[Any], y: ArrayLike | None = None) -> list[dict[str, Any]]:
         """Fit a copy of each transformer, and return a dict of streams for each sample."""
         samples, parts = as_samples(X), self._unfitted()
         outputs = {name: part.fit_transform(samples, y) for name, part in parts.items()}
         self.named_transformers_ = parts
         return _joined(outputs, len(samples))
 
-    def transform(self, X: Any) -> list[dict[str, Any]]:
+    def transform(self, X: Iterable[Any]) -> list[dict[str, Any]]:
         """Return a dict of streams for each sample."""
         check_is_fitted(self)
         samples = as_samples(X)
         parts = getattr(self, "named_transformers_", None)
         if parts is None or is_stateless(self):
             parts = self._unfitted()
-        return _joined(
-            {name: part.transform(samples) for name, part in parts.items()}, len(samples)
-        )
+        outputs = {name: part.transform(samples) for name, part in parts.items()}
+        return _joined(outputs, len(samples))
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The parameters; with ``deep``, also each transformer by name, and its parameters."""

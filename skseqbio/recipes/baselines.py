@@ -1,4 +1,4 @@
-"""Other methods, to set beside a recipe with `skseqbio.evaluation.compare_estimators`."""
+"""Baselines to compare a recipe with, using `skseqbio.evaluation.compare_estimators`."""
 
 from typing import Any
 
@@ -31,22 +31,25 @@ from skseqbio.recipes.gait import make_gait_pipeline
 
 def gait_baselines(y: Any) -> dict[str, Pipeline]:
     """The recipe with stances, the gait paper's three models, and the energy image."""
-    rivals = {"recipe, four stances": make_gait_pipeline().set_params(hmm__n_states=4)}
-    models = {"plain": HMMClassifier, "factorial": FactorialHMMClassifier}
-    for name, model in (models | {"parallel": ParallelHMMClassifier}).items():
+    baselines = {"recipe, four stances": make_gait_pipeline().set_params(hmm__n_states=4)}
+    for name, model in [
+        ("plain", HMMClassifier),
+        ("factorial", FactorialHMMClassifier),
+        ("parallel", ParallelHMMClassifier),
+    ]:
         frieze = make_pipeline(FDEITransformer(), FriezeTransformer())
-        rivals[f"frieze and wavelet, {name} HMM"] = make_pipeline(
+        baselines[f"frieze and wavelet, {name} HMM"] = make_pipeline(
             SilhouetteCleaner(),
             StreamUnion([("frieze", frieze), ("wavelet", WaveletApprox(level=2))]),
             model(random_state=0),
         )
     energy = SilhouetteCleaner(), WalkStraightener(), GaitEnergyImage()
-    rivals["energy image, SVM"] = make_pipeline(*energy, _svm())
+    baselines["energy image, SVM"] = make_pipeline(*energy, _svm())
     # LDA needs two training walks of each person in every fold.
     if np.unique(y, return_counts=True)[1].min() > 3:
         lda = LinearDiscriminantAnalysis(solver="lsqr", shrinkage=0.1)
-        rivals["energy image, LDA"] = make_pipeline(*energy, PCA(), lda)
-    return rivals
+        baselines["energy image, LDA"] = make_pipeline(*energy, PCA(), lda)
+    return baselines
 
 
 def face_baselines(y: Any) -> dict[str, Pipeline]:
@@ -60,7 +63,7 @@ def face_baselines(y: Any) -> dict[str, Pipeline]:
 
 
 def sequence_baselines(y: Any) -> dict[str, Any]:
-    """The shared model without transitions, and an HMM for each person."""
+    """The shared model without transitions, and one HMM per person."""
     return {
         "shared mixture": SharedHMMClassifier(transitions=False, random_state=0),
         "an HMM a person": HMMClassifier(random_state=0),
@@ -72,7 +75,7 @@ def _svm() -> SVC:
 
 
 def _black_for_no_face(faces: Any) -> Any:
-    """Lets a classifier that cannot pass over a photograph without a face learn from the rest."""
+    """Replace each missing face by a black image, for classifiers that cannot take NaN."""
     return list(map(np.nan_to_num, faces))
 
 

@@ -1,7 +1,8 @@
 """The face pipelines, from raw images to labels."""
 
-from typing import Any
+from typing import Literal
 
+import numpy as np
 from sklearn.pipeline import Pipeline
 
 from skseqbio.classifiers import HMMClassifier, SharedHMMClassifier
@@ -9,19 +10,22 @@ from skseqbio.face import FaceFinder, FaceNormalizer, PatchDCT, SaliencyScanpath
 
 
 def make_face_pipeline(
-    preset: str = "tuned", *, n_jobs: int | None = None, random_state: Any = 0
+    preset: Literal["tuned", "paper"] = "tuned",
+    *,
+    n_jobs: int | None = None,
+    random_state: int | np.random.RandomState | None = 0,
 ) -> Pipeline:
     """A pipeline that names the person in a photograph, or in a cropped picture of a face.
 
     Parameters
     ----------
     preset : {"tuned", "paper"}, default="tuned"
-        ``"tuned"`` finds the face, reads it densely, in codes that light changes little, and ends
-        in a `SharedHMMClassifier`. ``"paper"`` takes cropped faces only, and
-        has the settings with which Salah et al. did best:
-        equalised faces of 55×50 pixels, windows of 15 that overlap by half, four DCT coefficients,
-        and an `HMMClassifier` with full covariances. The paper gives no number of states; this
-        has 10.
+        "tuned" finds the face, describes many overlapping windows by DCT coefficients that depend
+        little on the lighting, and ends in a `SharedHMMClassifier`.
+
+        "paper" takes only cropped faces, and has the best settings of Salah et al.: equalised faces
+        of 55×50 pixels, windows of 15 pixels that overlap by half, four DCT coefficients, and an
+        `HMMClassifier` with full covariances. It has 10 states; the paper gives no number.
     n_jobs : int, optional
         joblib workers for the finder and the classifier.
     random_state : int, RandomState instance or None, default=0

@@ -1,7 +1,8 @@
-"""Pipelines that tell who walks."""
+"""The gait pipelines, from silhouettes to labels."""
 
-from typing import Any
+from typing import Any, Literal
 
+import numpy as np
 from sklearn.pipeline import Pipeline
 
 from skseqbio.classifiers import FactorialHMMClassifier, StanceClassifier
@@ -20,12 +21,15 @@ from skseqbio.gait import (
 from skseqbio.gait.outline import N_DIRECTIONS
 from skseqbio.gait.posture import ABOVE_FEET
 
-#: Where the head ends and the legs begin, as shares of the height. A bag hangs between the two.
+#: Where the head ends and the legs begin, as fractions of the height. A bag hangs between them.
 _NECK, _HIPS = 0.13, 0.55
 
 
 def make_gait_pipeline(
-    preset: str = "tuned", *, n_jobs: int | None = None, random_state: Any = 0
+    preset: Literal["tuned", "paper"] = "tuned",
+    *,
+    n_jobs: int | None = None,
+    random_state: int | np.random.RandomState | None = 0,
 ) -> Pipeline:
     """Build a pipeline from silhouettes to names.
 
@@ -34,17 +38,17 @@ def make_gait_pipeline(
     preset : {"tuned", "paper"}, default="tuned"
         "tuned" takes raw walks. It cleans and straightens them, describes each frame by six
         streams (the outlines of the body, head, torso and legs; the legs' motion; the outline of
-        all that swings), discounts what changes between one person's walks, and compares the means
-        by the cosine. Its steps are "clean", "straighten", "features", "whiten" and "hmm".
+        the moving parts), whitens the variation between one person's walks, and compares the mean
+        frames by their cosine. Its steps are "clean", "straighten", "features", "whiten" and "hmm".
 
         "paper" is the factorial HMM of Chen et al. for CASIA-A, and takes the cleaned single
         cycles that `skseqbio.gait.split_cycles` gives. Add up the scores of a probe's cycles. The
-        paper keeps stature, as ``SilhouetteCleaner(zoom=...)`` does. Its steps are
+        paper keeps each person's height, as ``SilhouetteCleaner(zoom=...)`` does. Its steps are
         "features" and "hmm".
     n_jobs : int, default=None
-        Workers for cleaning, or for the paper's training and scoring, as in joblib.
+        joblib workers: for the cleaning if "tuned", and for the classifier if "paper".
     random_state : int, RandomState or None, default=0
-        The seed of the models' first states.
+        Seeds the classifier.
 
     Returns
     -------

@@ -1,4 +1,4 @@
-"""What a pipeline takes."""
+"""Tell which kind of sample a pipeline takes."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ from skseqbio.face import FaceFinder
 
 
 def kind_of(pipeline: Any) -> str:
-    """ "face" or "gait" if it has steps for such images, and else "sequence"."""
+    """Return "face" or "gait" if the pipeline has a step of that package, or else "sequence"."""
     packages = {type(step).__module__.rpartition(".")[0] for step in pipeline.get_params().values()}
     return next((kind for kind in ("face", "gait") if f"skseqbio.{kind}" in packages), "sequence")
 
