@@ -1,14 +1,15 @@
-"""Enrolment, the refusal of strangers, and the saved file.
+"""Enrol people, recognise them, refuse strangers, and save all of it in one file.
 
     samples → stateless steps → stored features → learned steps → score → threshold
 
-`samples` and `people` hold what is enrolled. `cosine_scores`, `lead_scores` and `calibration` hold
-what is learned from it, and `storage` saves both.
+`preprocessing` turns samples into the features that `people` stores. From those, `scorers` learns
+the scores and `calibration` the threshold. `storage` reads and writes the file.
 """
 
 from skseqbio.gallery.answers import Match, Verdict
-from skseqbio.gallery.errors import GalleryFileError, GalleryTooSmallError, SamePersonWarning
-from skseqbio.gallery.gallery import Gallery
+from skseqbio.gallery.calibration import GalleryTooSmallError
+from skseqbio.gallery.gallery import Gallery, SamePersonWarning
+from skseqbio.gallery.people import GalleryFileError
 
 __all__ = [
     "Gallery",

@@ -1,4 +1,4 @@
-"""From scores to answers."""
+"""Turn a gallery's scores into answers."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -40,17 +40,9 @@ def best_matches(scores: Floats, labels: list[Label], k: int) -> list[Match]:
 
 
 def pooled(scores: Floats, groups: Sequence[Label]) -> Floats:
-    """The mean row of each group, in the order of first appearance. Faceless rows do not count."""
+    """Each group's mean scores, in order of first appearance. Rows of ``-inf`` are left out."""
     rows: dict[Label, list[int]] = {group: [] for group in groups}
     for index in np.flatnonzero(np.isfinite(scores).any(axis=1)).tolist():
         rows[groups[index]].append(index)
     nobody = np.full(scores.shape[1], -np.inf)
     return np.array([scores[own].mean(axis=0) if own else nobody for own in rows.values()])
-
-
-def one_claim_each(claims: list[int], groups: Sequence[Label]) -> list[int]:
-    """The claim of each group."""
-    by_group = dict(zip(groups, claims, strict=True))
-    if [by_group[group] for group in groups] != claims:
-        raise ValueError("The samples of one group claim different names.")
-    return list(by_group.values())

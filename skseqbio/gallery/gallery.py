@@ -1,8 +1,8 @@
-"""Enrol people, name probes and refuse strangers."""
+"""The `Gallery`: enrol people, name probes and refuse strangers."""
 
 import threading
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
@@ -13,32 +13,42 @@ from pathlib import Path
 from typing import Any, Self, TypeVar, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_scalar
 
 from skseqbio._errors import SkippedDataWarning
-from skseqbio._types import Floats
+from skseqbio._types import Bools, Floats
 from skseqbio.classifiers import drift
-from skseqbio.gallery import recordings, storage
-from skseqbio.gallery.answers import Match, Verdict, Verdicts, best_matches, one_claim_each, pooled
-from skseqbio.gallery.calibration import Scorer, Trials, check_enough_people, run_trials
-from skseqbio.gallery.cosine_scores import CosineScorer, gives_vectors
-from skseqbio.gallery.errors import GalleryFileError, GalleryTooSmallError, SamePersonWarning
+from skseqbio.gallery import preprocessing, storage
+from skseqbio.gallery.answers import Match, Verdict, Verdicts, best_matches, pooled
+from skseqbio.gallery.calibration import (
+    Calibration,
+    GalleryTooSmallError,
+    calibrate,
+    can_calibrate,
+    check_enough_people,
+)
 from skseqbio.gallery.labels import Label, as_labels
-from skseqbio.gallery.lead_scores import LeadScorer
-from skseqbio.gallery.merging import ConflictError, Snapshot, apply_changes, replace_without_loss
-from skseqbio.gallery.people import FEWEST_PEOPLE, Pair, People
-from skseqbio.gallery.samples import Intake, Packed, Parts, as_input
-from skseqbio.gallery.serialisation import build, describe
+from skseqbio.gallery.merging import ConflictError, Snapshot, merge, replace_without_loss
+from skseqbio.gallery.people import MIN_PEOPLE, Arrays, GalleryFileError, Pair, People, as_input
+from skseqbio.gallery.scorers import Scorer, fit_scorer
+from skseqbio.gallery.serialisation import from_data, to_data
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
+class SamePersonWarning(UserWarning):
+    """Two names seem to be one person, or a sample seems to be misfiled. See `Gallery.suspects`."""
+
+
 def _locked(method: Method) -> Method:
-    """Let one thread at a time into a gallery."""
+    """Let only one thread at a time use a gallery."""
 
     @wraps(method)
     def locked(self: "Gallery", *args: Any, **kwargs: Any) -> Any:
-        # The gallery checks the probes' ranges itself, and not those of people whom it holds out.
+        # The gallery checks the probes' ranges itself. The estimators would also warn about the
+        # people who are held out for calibration.
         with self._lock, drift.silenced():
             return method(self, *args, **kwargs)
 
@@ -48,19 +58,19 @@ def _locked(method: Method) -> Method:
 class Gallery:
     """Enrolled people, and a pipeline that names them and refuses strangers.
 
-    A gallery keeps each sample as it leaves the pipeline's leading stateless steps. It fits and
-    calibrates only when an answer or a save needs it, and saves the fit with the samples.
-    The methods that change it return it. Threads may share it; their calls take turns.
+    A gallery stores each sample as it leaves the pipeline's leading stateless steps. It fits and
+    calibrates only when an answer or a save needs it, and saves the fit with the samples. Methods
+    that change the gallery return it. Threads may share a gallery; their calls take turns.
 
-    Without a `threshold`, `identify`, `verify` and `accepts` raise `GalleryTooSmallError`.
+    While `threshold` is None, `identify`, `verify` and `accepts` raise `GalleryTooSmallError`.
 
     Parameters
     ----------
     pipeline : Pipeline or classifier
-        It is copied, unfitted, with each ``random_state`` that is not an int set to 0. One that
-        could not be saved is refused at once.
+        The gallery uses an unfitted copy, in which each ``random_state`` that is not an int is 0.
+        A pipeline that could not be saved is refused at once.
     false_accept_rate : float, default=0.05
-        The share of strangers' probes that may be accepted.
+        The fraction of strangers' probes that may be accepted.
     verbose : bool, default=False
         Show the progress of calibration.
 
@@ -74,34 +84,34 @@ class Gallery:
     _false_accept_rate: float
 
     def __init__(
-        self, pipeline: Any, false_accept_rate: float = 0.05, *, verbose: bool = False
+        self, pipeline: BaseEstimator, false_accept_rate: float = 0.05, *, verbose: bool = False
     ) -> None:
-        self._specification = describe(pipeline)
+        self._specification = to_data(pipeline)
         self._n_jobs, self._verbose = _n_jobs_of(pipeline), verbose
-        self._intake = Intake(self.pipeline)
+        self._preprocessor = preprocessing.Preprocessor(self.pipeline)
         self._lock = threading.RLock()
         self.false_accept_rate = false_accept_rate
-        # These values are replaced and never changed, so a copy of the gallery can share them.
+        # These objects are replaced rather than modified, so copies of the gallery can share them.
         self._people = People()
         self._scorer: Scorer | None = None
-        self._trials: Trials | None = None
-        self._ranges: drift.Ranges | None = None  # These are measured whenever the scorer is.
-        # The people for whom the scorer and the trials were worked out.
-        self._scored: People | None = None
-        self._tested: People | None = None
-        # For each lower rate of probes: the people then, and a gallery of them at that rate.
-        self._slower: dict[float, tuple[People, Gallery]] = {}
+        self._ranges: drift.Ranges | None = None  # Measured whenever the scorer is fitted.
+        self._calibration: Calibration | None = None
+        # An outdated scorer or calibration is kept, because the next one may reuse parts of it.
+        self._fitted_on: People | None = None
+        self._calibrated_on: People | None = None
+        # For each low sampling rate of probes: our people, and a gallery of them at that rate.
+        self._low_rate_copies: dict[float, tuple[People, Gallery]] = {}
         self._snapshots: dict[Path, Snapshot] = {}
         self._reported: frozenset[Pair] = frozenset()
 
     @_locked
     def __getstate__(self) -> dict[str, Any]:
-        state: dict[str, Any] = vars(self) | {"_lock": None, "_slower": {}}
+        state: dict[str, Any] = vars(self) | {"_lock": None, "_low_rate_copies": {}}
         # An outdated fit may hold someone who has been removed.
-        if self._scored is not self._people:
-            state |= {"_scorer": None, "_ranges": None, "_scored": None}
-        if self._tested is not self._people:
-            state |= {"_trials": None, "_tested": None}
+        if self._fitted_on is not self._people:
+            state |= {"_scorer": None, "_ranges": None, "_fitted_on": None}
+        if self._calibrated_on is not self._people:
+            state |= {"_calibration": None, "_calibrated_on": None}
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -111,9 +121,9 @@ class Gallery:
         return f"<Gallery of {len(self.labels)} people, {sum(self.counts.values())} samples>"
 
     @property
-    def pipeline(self) -> Any:
+    def pipeline(self) -> BaseEstimator:
         """An unfitted copy of the pipeline."""
-        return build(self._specification, self._n_jobs)
+        return from_data(self._specification, self._n_jobs)
 
     @property
     def labels(self) -> list[Label]:
@@ -138,21 +148,21 @@ class Gallery:
 
     @property
     def rate(self) -> float | None:
-        """The samples' frames per second, if the first ones came from a loader that found them."""
-        return self._people.timing.get("rate")
+        """The sampling rate in frames per second, if a loader found it for the first samples."""
+        return self._people.timing.rate
 
     @property
     def window(self) -> int | None:
         """The samples' length in frames, if the first ones came from `cut_windows`."""
-        return self._people.timing.get("window")
+        return self._people.timing.window
 
     @property
     @_locked
     def suspects(self) -> list[Pair]:
         """Pairs of names that seem to be one person, or to share a sample."""
         pairs, names = self._people.sharing_a_sample, self._people.names
-        if self._can_hold_out():
-            found = [(names[a], names[b]) for a, b in self._current_trials().suspects]
+        if can_calibrate(self._people):
+            found = [(names[a], names[b]) for a, b in self._current_calibration().suspects]
             pairs += [(a, b) for a, b in found if a is not None and b is not None]
         places = {label: place for place, label in enumerate(self._people.labels)}
         ordered = {(a, b) if places[a] < places[b] else (b, a) for a, b in pairs}
@@ -160,7 +170,7 @@ class Gallery:
 
     @property
     def false_accept_rate(self) -> float:
-        """The share of strangers' probes that may be accepted. A change needs no refit."""
+        """The fraction of strangers' probes that may be accepted. Changing it needs no refit."""
         return self._false_accept_rate
 
     @false_accept_rate.setter
@@ -182,7 +192,8 @@ class Gallery:
     def threshold_for(self, n_faces: int) -> float:
         """The lowest score that `verify` accepts from a photograph with this many faces.
 
-        Each face is another chance of a false accept, so each gets an equal share of the rate.
+        Each face is another chance of a false accept, so each is tested at the rate
+        ``false_accept_rate / n_faces``.
 
         Parameters
         ----------
@@ -191,50 +202,50 @@ class Gallery:
         """
         check_scalar(n_faces, "n_faces", Integral, min_val=1)
         check_enough_people(self._people, self.false_accept_rate)
-        self._report(self.suspects)
-        return self._current_trials().threshold(self._people, self.false_accept_rate, n_faces)
+        self._warn_once(self.suspects)
+        return self._current_calibration().threshold(self._people, self.false_accept_rate, n_faces)
 
     @_locked
-    def learn_background(self, X: Any, y: Any) -> Self:
-        """Learn from people who are not enrolled, in place of any earlier background.
+    def learn_background(self, X: Iterable[Any], y: ArrayLike) -> Self:
+        """Learn from people who are not enrolled. They replace any earlier background.
 
-        One enrolled person is then enough to refuse strangers, and enrolling changes nobody
-        else's scores. Background people are never named: the gallery keeps their samples'
-        features, and numbers in place of their names.
+        One enrolled person is then enough to refuse strangers, and enrolling someone does not
+        change the scores of others. Background people are never given as an answer: the gallery
+        stores the features of their samples, but not their names.
 
         Parameters
         ----------
         X : list of samples
-            Of five people or more, recorded like the enrolled people and the probes.
+            Samples of at least five people, recorded like the enrolled people and the probes.
         y : array-like of shape (n_samples,)
-            Whose each sample is.
+            The person in each sample.
         """
-        labelled, people = self._take_in(X, y)
+        labelled, people = self._preprocessor.enrolment(X, y, self._people)
         people = people.with_background(labelled)
         if not people.background:
-            raise ValueError(f"A background needs {FEWEST_PEOPLE} people who are not enrolled.")
+            raise ValueError(f"A background needs {MIN_PEOPLE} people who are not enrolled.")
         self._people = people
         return self
 
     @_locked
-    def enroll(self, X: Any, y: Any, *, skip_known: bool = False) -> Self:
+    def enroll(self, X: Iterable[Any], y: ArrayLike, *, skip_known: bool = False) -> Self:
         """Add people, or more samples of known ones. On an error nothing is added.
 
         Parameters
         ----------
         X : list of samples
-            As the pipeline takes them.
+            In the form that the pipeline takes.
         y : array-like of shape (n_samples,), or one label for all
             Text or numbers.
         skip_known : bool, default=False
-            Pass over a sample that its person already has, as when a folder is enrolled again.
+            Skip a sample that its person already has, as when a folder is enrolled again.
         """
-        labelled, people = self._take_in(X, y)
-        people = people.adding(labelled, skip_known)
+        labelled, people = self._preprocessor.enrolment(X, y, self._people)
+        people = people.with_samples(labelled, skip_known)
         if n_gone := self.n_background - len(people.background):
             message = f"Enrolled people cannot be in the background, which lost {n_gone} people."
             warnings.warn(message, SkippedDataWarning, stacklevel=3)
-        self._report(people.sharing_a_sample)
+        self._warn_once(people.sharing_a_sample)
         self._people = people
         return self
 
@@ -264,7 +275,7 @@ class Gallery:
         return self
 
     @_locked
-    def scores(self, X: Any, *, groups: Any = None) -> Floats:
+    def scores(self, X: Iterable[Any], *, groups: ArrayLike | None = None) -> Floats:
         """Score each probe against everyone: near 0 for a stranger, and up to about 1.
 
         Parameters
@@ -272,8 +283,8 @@ class Gallery:
         X : list of samples
             Probes.
         groups : array-like of shape (n_samples,), or one value for all, optional
-            Samples of one group show one person, as the walks of a video do. They count as one
-            probe, with their mean scores, at the place of the group's first sample.
+            The samples of a group show the same person, like the walks of one video. They count as
+            one probe, whose scores are their mean. Groups are ordered by their first samples.
 
         Returns
         -------
@@ -283,27 +294,29 @@ class Gallery:
         people = self._people
         if not people.enrolled:
             raise ValueError("The gallery is empty. Enrol someone first.")
-        X = recordings.at_rate(X, self.rate)
-        probes = self._intake.probes(X, people.shapes, people.columns)
-        slower = recordings.slower_probes(X, self.rate)
-        slow_rows = {row for rows in slower.values() for row in rows}
-        scores = self._scores_of([None if row in slow_rows else p for row, p in enumerate(probes)])
+        X = list(X) if isinstance(X, Iterator) else X
+        probes = self._preprocessor.probes(X, people)
+        rows_by_rate = preprocessing.low_rate_probes(X, self.rate)
+        postponed = {row for rows in rows_by_rate.values() for row in rows}
+        scores = self._score([None if row in postponed else p for row, p in enumerate(probes)])
         if self._ranges:
-            recordings.warn_of_probes_outside(self._ranges, probes, people.columns)
-        for rate, rows in slower.items():
-            scores[rows] = self._scores_as_if_recorded_at(rate, [probes[row] for row in rows])
+            preprocessing.warn_of_probes_outside(self._ranges, probes, people.columns)
+        for rate, rows in rows_by_rate.items():
+            scores[rows] = self._score_at_low_rate([probes[row] for row in rows], rate)
         return scores if groups is None else pooled(scores, as_labels(groups, len(scores), "group"))
 
     @_locked
-    def rank(self, X: Any, k: int = 5, *, groups: Any = None) -> list[list[Match]]:
-        """The people who match each probe best, whether or not it is a stranger's.
+    def rank(
+        self, X: Iterable[Any], k: int = 5, *, groups: ArrayLike | None = None
+    ) -> list[list[Match]]:
+        """The people who match each probe best, even if the probe is a stranger's.
 
         Parameters
         ----------
         X, groups
             As for `scores`.
         k : int, default=5
-            How many people to give, at most.
+            The maximum number of people per probe.
 
         Returns
         -------
@@ -314,16 +327,16 @@ class Gallery:
         labels = self._people.labels
         return [best_matches(row, labels, k) for row in self.scores(X, groups=groups)]
 
-    def accepts(self, scores: Any) -> Any:
-        """Whether each score reaches the `threshold`: the rule of `identify`."""
+    def accepts(self, scores: ArrayLike) -> Bools:
+        """Whether each score reaches the `threshold`, as `identify` requires."""
         return np.asarray(scores) >= self.threshold_for(1)
 
     @_locked
-    def identify(self, X: Any, *, groups: Any = None) -> list[Label | None]:
+    def identify(self, X: Iterable[Any], *, groups: ArrayLike | None = None) -> list[Label | None]:
         """Name each probe's person, or answer None for a stranger.
 
-        A photograph gets the answer for its main face. For everyone in it, pass the faces that
-        `FaceFinder.find_all` gives.
+        A photograph gets the answer for its main face. To identify everyone in it, pass the faces
+        that `FaceFinder.find_all` returns.
 
         Parameters
         ----------
@@ -333,25 +346,27 @@ class Gallery:
         Returns
         -------
         list
-            The best match's label where its score is accepted, and else None.
+            For each probe, the label of the best match if its score is accepted, or else None.
         """
         threshold = self.threshold_for(1)
         scores, labels = self.scores(X, groups=groups), self._people.labels
         return [labels[row.argmax()] if row.max() >= threshold else None for row in scores]
 
     @_locked
-    def verify(self, X: Any, claimed: Any, *, groups: Any = None) -> Verdicts:
+    def verify(
+        self, X: Iterable[Any], claimed: ArrayLike, *, groups: ArrayLike | None = None
+    ) -> Verdicts:
         """Accept each claim whose score is high enough, whatever other people score.
 
-        A photograph scores as its best face for the claim, and must reach `threshold_for` its
-        number of faces.
+        The score of a photograph is that of the face that matches the claim best. It must reach
+        ``threshold_for(n_faces)``.
 
         Parameters
         ----------
         X, groups
             As for `scores`.
         claimed : array-like of shape (n_samples,), or one label for all
-            Enrolled people.
+            The enrolled person whom each sample claims to show.
 
         Returns
         -------
@@ -361,23 +376,26 @@ class Gallery:
         """
         people = self._people
         X = list(X) if isinstance(X, Iterator) else X
-        n_samples = len(self._intake.samples(X, people.shapes))
-        columns = {person.id: column for column, person in enumerate(people.enrolled)}
-        claims = [columns[people.ids_of(label)[0]] for label in as_labels(claimed, n_samples)]
-        groups = range(n_samples) if groups is None else as_labels(groups, n_samples, "group")
-        group_claims = one_claim_each(claims, groups)
+        n_samples = len(self._preprocessor.samples(X, people))
+        column_of = {person.id: column for column, person in enumerate(people.enrolled)}
+        claims = [column_of[people.ids_of(label)[0]] for label in as_labels(claimed, n_samples)]
+        group_of = as_labels(range(n_samples) if groups is None else groups, n_samples, "group")
+        claim_of = dict(zip(group_of, claims, strict=True))
+        if [claim_of[group] for group in group_of] != claims:
+            raise ValueError("The samples of one group claim different names.")
         self.check_calibrated()
-        faces, counts = self._intake.every_face(X, n_samples)
-        by_face = self.scores(faces)[np.arange(sum(counts)), np.repeat(claims, counts)]
-        by_sample = np.maximum.reduceat(by_face, np.cumsum(counts) - counts)
-        scores = pooled(by_sample[:, None], groups)[:, 0].tolist()
-        n_faces = dict.fromkeys(groups, 1)
-        for group, count in zip(groups, counts, strict=True):
+
+        faces, counts = self._preprocessor.every_face(X, n_samples)
+        face_scores = self.scores(faces)[np.arange(sum(counts)), np.repeat(claims, counts)]
+        sample_scores = np.maximum.reduceat(face_scores, np.cumsum(counts) - counts)
+        scores = pooled(sample_scores[:, None], group_of)[:, 0].tolist()
+        n_faces = dict.fromkeys(group_of, 1)
+        for group, count in zip(group_of, counts, strict=True):
             n_faces[group] = max(n_faces[group], count)
         thresholds = {count: self.threshold_for(count) for count in set(n_faces.values())}
         return Verdicts(
-            Verdict(people.labels[claim], score, score >= thresholds[count])
-            for claim, score, count in zip(group_claims, scores, n_faces.values(), strict=True)
+            Verdict(people.labels[claim_of[group]], score, score >= thresholds[n_faces[group]])
+            for group, score in zip(claim_of, scores, strict=True)
         )
 
     def check_calibrated(self) -> None:
@@ -389,8 +407,8 @@ class Gallery:
         """Fit and calibrate, and write the gallery to one file that only its owner can read.
 
         The changes that this object has made since it loaded or saved the file are applied in one
-        transaction. Those that others have saved meanwhile stay, and reach this object too. If
-        saving fails, both stay as they were.
+        transaction. Changes that others have saved in the meantime are kept, and are loaded into
+        this object too. If saving fails, neither the file nor the object changes.
 
         Parameters
         ----------
@@ -410,7 +428,9 @@ class Gallery:
         if not path.parent.is_dir():
             raise FileNotFoundError(f"The folder {path.parent} does not exist.")
         try:
-            saved = storage.update(path, partial(self._merged, path, overwrite), overwrite)
+            saved = storage.update(
+                path, partial(self._contents_to_save, path, overwrite), overwrite
+            )
         except GalleryFileError as error:
             message = f"Nothing was saved, so as not to replace this: {error}"
             raise FileExistsError(message) from None
@@ -420,21 +440,21 @@ class Gallery:
                 "pass overwrite=True."
             ) from None
         self._adopt(saved, path)
-        if saved.trials is not None:
-            self._report(self.suspects)
+        if saved.calibration is not None:
+            self._warn_once(self.suspects)
 
     @classmethod
     def load(
         cls, path: str | PathLike[str], *, n_jobs: int | None = None, verbose: bool = False
     ) -> Self:
-        """Read a saved gallery. Nothing in the file runs.
+        """Read a saved gallery. The file cannot run any code.
 
         Parameters
         ----------
         path : str or path
             The file.
         n_jobs : int, default=None
-            For the pipeline's steps; the file does not hold it.
+            The number of joblib workers for the pipeline's steps. It is not stored in the file.
         verbose : bool, default=False
             Show the progress of calibration.
 
@@ -446,7 +466,7 @@ class Gallery:
         Raises
         ------
         GalleryFileError
-            If the file is damaged, is no gallery, or comes from a newer release.
+            If the file is damaged, is not a gallery, or comes from a newer release.
         """
         gallery = cls._read(Path(path), n_jobs, verbose)
         if gallery is None:
@@ -457,13 +477,15 @@ class Gallery:
     def load_or_create(
         cls,
         path: str | PathLike[str],
-        pipeline: Any,
+        pipeline: BaseEstimator,
         false_accept_rate: float = 0.05,
         *,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> Self:
-        """Load a gallery, or begin one that `save` will merge with any begun there meanwhile.
+        """Load a gallery, or create one if the file does not exist.
+
+        If several processes create the same gallery at once, `save` merges their changes.
 
         Parameters
         ----------
@@ -477,7 +499,7 @@ class Gallery:
         path = Path(path)
         gallery = cls._read(path, n_jobs, verbose) if path.exists() else None
         if gallery is None:
-            pipeline = build(describe(pipeline), n_jobs or _n_jobs_of(pipeline))
+            pipeline = from_data(to_data(pipeline), n_jobs or _n_jobs_of(pipeline))
             gallery = cls(pipeline, false_accept_rate, verbose=verbose)
             gallery._snapshots = {path.resolve(): Snapshot.of(People(), false_accept_rate)}
         return gallery
@@ -487,7 +509,7 @@ class Gallery:
         if (contents := storage.read(path, n_jobs)) is None:
             return None
         try:
-            pipeline = build(contents.specification, n_jobs)
+            pipeline = from_data(contents.specification, n_jobs)
             gallery = cls(pipeline, contents.false_accept_rate, verbose=verbose)
         except (AttributeError, IndexError, TypeError, ValueError) as error:
             raise GalleryFileError(f"{path} is damaged: {error}") from error
@@ -495,100 +517,86 @@ class Gallery:
         return gallery
 
     def _adopt(self, contents: storage.Contents, path: Path) -> None:
-        """Become what the file holds."""
-        _, self.false_accept_rate, people, self._scorer, self._trials, self._ranges = contents
+        """Take over the contents of a file that was just read or written."""
+        _, self.false_accept_rate, people, self._scorer, self._calibration, self._ranges = contents
         self._people = people
-        self._scored = None if self._scorer is None else people
-        self._tested = None if self._trials is None else people
+        self._fitted_on = None if self._scorer is None else people
+        self._calibrated_on = None if self._calibration is None else people
         self._snapshots = self._snapshots | {path: Snapshot.of(people, self.false_accept_rate)}
 
-    def _merged(
+    def _contents_to_save(
         self, path: Path, overwrite: bool, stored: storage.Contents | None
     ) -> storage.Contents:
-        """What the file is to hold, fitted and calibrated. This gallery does not change yet."""
-        result, before = copy(self), self._snapshots.get(path)
-        if stored is not None and overwrite:
-            gone = (stored.people.removed | stored.people.names.keys()) - self._people.names.keys()
-            result._people = replace(self._people, removed=self._people.removed | gone)
-        elif stored is not None:
-            if before is None or describe(build(stored.specification)) != self._specification:
-                seen = list(self._snapshots.values())
-                result._people = replace_without_loss(self._people, stored.people, seen)
-            else:
-                result._people = apply_changes(before, self._people, stored.people)
-                self._check_layouts(result._people)
-                if self.false_accept_rate == before.false_accept_rate:
-                    result.false_accept_rate = stored.false_accept_rate
-        result._scorer, result._trials, result._ranges = self._scorer, self._trials, self._ranges
-        scorer = trials = None
-        # Samples that the pipeline cannot fit yet are saved too. The next answer says why.
+        """Merge with the ``stored`` contents, fit and calibrate, all on a copy of this gallery."""
+        merged = copy(self)
+        if stored is not None:
+            merged._merge(stored, self._snapshots.get(path), overwrite)
+        # Copying drops an outdated fit, but the new one may reuse parts of it.
+        merged._scorer, merged._calibration = self._scorer, self._calibration
+        people, scorer, calibration = merged._people, None, None
+        # Samples that the pipeline cannot fit yet are saved too. The next answer raises the error.
         with suppress(ValueError):
-            scorer = result._current_scorer() if result._people.enrolled else None
-            trials = result._current_trials() if result._can_hold_out() else None
-        rate, ranges = result.false_accept_rate, scorer and result._ranges
-        return storage.Contents(self._specification, rate, result._people, scorer, trials, ranges)
+            scorer = merged._current_scorer() if people.enrolled else None
+            calibration = merged._current_calibration() if can_calibrate(people) else None
+        rate, ranges = merged.false_accept_rate, scorer and merged._ranges
+        return storage.Contents(self._specification, rate, people, scorer, calibration, ranges)
 
-    def _check_layouts(self, merged: People) -> None:
-        ends = merged.entries[:1] + merged.entries[-1:]
-        widths = [self._intake.widths(sample.shapes) for _, sample in ends]
-        if widths[:1] != widths[1:]:
-            raise ConflictError("samples of another layout")
+    def _merge(self, stored: storage.Contents, before: Snapshot | None, overwrite: bool) -> None:
+        ours, theirs = self._people, stored.people
+        if overwrite:
+            gone = (theirs.removed | theirs.names.keys()) - ours.names.keys()
+            self._people = replace(ours, removed=ours.removed | gone)
+        elif before is None or to_data(from_data(stored.specification)) != self._specification:
+            self._people = replace_without_loss(ours, theirs, list(self._snapshots.values()))
+        else:
+            self._people = merge(before, ours, theirs)
+            # The stored samples come first and ours last, and each writer has checked their own.
+            ends = self._people.entries[:1] + self._people.entries[-1:]
+            widths = [self._preprocessor.widths(sample.shapes) for _, sample in ends]
+            if widths[:1] != widths[1:]:
+                raise ConflictError("samples of another layout")
+            if self.false_accept_rate == before.false_accept_rate:
+                self.false_accept_rate = stored.false_accept_rate
 
-    def _take_in(self, X: Any, y: Any) -> tuple[list[tuple[Label, Packed]], People]:
-        """The labelled features of samples, and the present people with the samples' columns."""
-        people = self._people
-        X = list(X) if isinstance(X, Iterator) else X
-        timing = people.timing if people.entries else recordings.first_timing(X)
-        X = recordings.at_rate(X, timing.get("rate"))
-        labelled, columns = self._intake.enrolment(X, y, people.shapes, people.columns)
-        return labelled, replace(people, columns=columns, timing=timing)
-
-    def _scores_of(self, probes: list[Parts | None]) -> Floats:
+    def _score(self, probes: list[Arrays | None]) -> Floats:
         scorer = self._current_scorer()
         scores = np.full((len(probes), len(self._people.enrolled)), -np.inf)
-        if rows := [index for index, parts in enumerate(probes) if parts]:
+        if rows := [index for index, arrays in enumerate(probes) if arrays]:
             scores[rows] = scorer.scores(as_input(filter(None, probes)))
         return scores
 
-    def _scores_as_if_recorded_at(self, rate: float, probes: list[Parts | None]) -> Floats:
-        """Compare slow probes with samples that lack the same detail, under our own threshold."""
-        self._slower = {r: pair for r, pair in self._slower.items() if pair[0] is self._people}
-        if rate not in self._slower:
-            twin = copy(self)
-            twin._people = recordings.as_if_recorded_at(self._people, rate)
-            self._slower[rate] = self._people, twin
-        slower, own_threshold = self._slower[rate][1], self.threshold
-        slower.false_accept_rate, slower._reported = self.false_accept_rate, self._reported
-        shift = (
-            0.0 if own_threshold is None else own_threshold - (slower.threshold or own_threshold)
-        )
-        return slower._scores_of(probes) + shift
-
-    def _can_hold_out(self) -> bool:
-        n_enrolled, n_background = len(self._people.enrolled), len(self._people.background)
-        return n_enrolled > 0 and max(n_enrolled, n_background) >= FEWEST_PEOPLE
+    def _score_at_low_rate(self, probes: list[Arrays | None], rate: float) -> Floats:
+        """Score probes of a low sampling rate against samples that lack the same detail."""
+        people = self._people
+        copies = {r: pair for r, pair in self._low_rate_copies.items() if pair[0] is people}
+        if rate not in copies:
+            smoothed = copy(self)
+            smoothed._people = preprocessing.as_if_recorded_at(people, rate)
+            copies[rate] = people, smoothed
+        self._low_rate_copies = copies
+        smoothed, threshold = copies[rate][1], self.threshold
+        smoothed.false_accept_rate, smoothed._reported = self.false_accept_rate, self._reported
+        # Shift the scores, so that our own threshold applies to them.
+        shift = 0.0 if threshold is None else threshold - (smoothed.threshold or threshold)
+        return smoothed._score(probes) + shift
 
     def _current_scorer(self) -> Scorer:
-        people, learner = self._people, self._intake.learner
-        if self._scorer is None or self._scored is not people:
-            if gives_vectors(learner):
-                earlier = cast(CosineScorer | None, self._scorer)
-                self._scorer = CosineScorer.learn(learner, people, earlier)
-            else:
-                everyone = people.enrolled, people.background
-                self._scorer = LeadScorer.learn(learner, people.labels, *everyone)
-            self._ranges = recordings.ranges_of(people) if self._intake.keeps_signals else None
-            self._scored = people
+        if self._scorer is None or self._fitted_on is not self._people:
+            self._scorer = fit_scorer(self._preprocessor.learner, self._people, self._scorer)
+            self._ranges = self._preprocessor.ranges(self._people)
+            self._fitted_on = self._people
         return self._scorer
 
-    def _current_trials(self) -> Trials:
-        if self._trials is None or self._tested is not self._people:
-            learner, scorer = self._intake.learner, self._current_scorer()
-            self._trials = run_trials(learner, scorer, self._people, self._trials, self._verbose)
-            self._tested = self._people
-        return self._trials
+    def _current_calibration(self) -> Calibration:
+        people, earlier = self._people, self._calibration
+        if earlier is not None and self._calibrated_on is people:
+            return earlier
+        learner, scorer = self._preprocessor.learner, self._current_scorer()
+        self._calibration = calibrate(learner, scorer, people, earlier, self._verbose)
+        self._calibrated_on = people
+        return self._calibration
 
-    def _report(self, suspects: list[Pair]) -> None:
+    def _warn_once(self, suspects: list[Pair]) -> None:
         if new := [pair for pair in suspects if pair not in self._reported]:
             pairs = "; ".join(f"{first} and {second}" for first, second in new[:10])
             message = (
@@ -600,6 +608,6 @@ class Gallery:
             self._reported = self._reported.union(new)
 
 
-def _n_jobs_of(pipeline: Any) -> int | None:
+def _n_jobs_of(pipeline: BaseEstimator) -> int | None:
     settings = pipeline.get_params().items() if hasattr(pipeline, "get_params") else ()
     return next((value for key, value in settings if key.endswith("n_jobs") and value), None)

@@ -1,4 +1,4 @@
-"""Labels, and when two spellings name one person."""
+"""Check labels, and decide when two spellings name the same person."""
 
 import math
 from typing import Any
@@ -12,7 +12,7 @@ _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f"))
 
 
 def as_label(label: Any) -> Label:
-    """A label as plain text or a plain number."""
+    """Check a label, and return it as a plain string or number."""
     label = label.item() if isinstance(label, np.generic) else label
     if not isinstance(label, Label) or (isinstance(label, float) and not math.isfinite(label)):
         raise ValueError(f"A label must be text or a finite number, but one is {label!r}.")
@@ -31,7 +31,7 @@ def as_labels(y: Any, n_samples: int, what: str = "label") -> list[Label]:
 
 
 def canonical(label: Any) -> Any:
-    """One form for names that look the same. macOS stores an accent apart from its letter."""
+    """Give one form to names that differ only in spaces or in how an accent is encoded."""
     if not isinstance(label, str):
         return label
     return " ".join(normalize("NFC", label.translate(_INVISIBLE)).split())

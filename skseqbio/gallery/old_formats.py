@@ -16,15 +16,14 @@ from skseqbio._samples import is_absent
 from skseqbio.classifiers import SharedHMMClassifier, StanceClassifier
 from skseqbio.gait import WalkWhitener
 from skseqbio.gallery.labels import as_label, canonical
-from skseqbio.gallery.people import Entry, People
-from skseqbio.gallery.samples import Packed, checksum, unpack
-from skseqbio.gallery.serialisation import build, describe
+from skseqbio.gallery.people import Entry, People, StoredSample, checksum, unpack
+from skseqbio.gallery.serialisation import from_data, to_data
 
 _MAGIC = b"skseqbio gallery"
-_HEAD = struct.Struct("<16sQQ24xQ")  # The magic, the version, the file's length and a checksum.
-_RECORD = struct.Struct("<QQQ32xQ")  # The sizes of the JSON, the fit and the samples; a checksum.
+_FILE_HEADER = struct.Struct("<16sQQ24xQ")  # Magic bytes, version, file length, checksum.
+_RECORD_HEADER = struct.Struct("<QQQ32xQ")  # Sizes of the JSON, the fit and the samples; checksum.
 
-Labelled = list[tuple[Any, Packed]]
+Labelled = list[tuple[Any, StoredSample]]
 
 
 def read_old_format(path: Path) -> tuple[Any, float, People]:
@@ -32,12 +31,12 @@ def read_old_format(path: Path) -> tuple[Any, float, People]:
     with path.open("rb") as file:
         is_format_2 = file.read(len(_MAGIC)) == _MAGIC
     header, samples = _read_format_2(path) if is_format_2 else _read_format_1(path)
-    # Every reader derives the same ids, so that several can change the file, or copies of it.
+    # The ids are not random, so that all processes that load the file can merge their changes.
     names: dict[str, Any] = {}
     ids: dict[Any, str] = {}
     entries = []
     for index, (label, sample) in enumerate(samples):
-        if is_absent(sample.parts()):  # Those releases took a sample without a single value.
+        if is_absent(sample.arrays()):  # Those releases accepted samples without any values.
             continue
         is_enrolled = index >= header.get("n_background", 0)
         key = is_enrolled, canonical(as_label(label))
@@ -45,14 +44,14 @@ def read_old_format(path: Path) -> tuple[Any, float, People]:
         names.setdefault(person, label if is_enrolled else None)
         entries.append(Entry(person, sample))
     columns = {stream: list(own) for stream, own in header["columns"].items()}
-    pipeline = build(header["pipeline"])
+    pipeline = from_data(header["pipeline"])
     if header.get("compares_vectors"):
         _make_mean_walks_explicit(pipeline)
-    return describe(pipeline), header["false_accept_rate"], People(names, entries, columns)
+    return to_data(pipeline), header["false_accept_rate"], People(names, entries, columns)
 
 
 def _make_mean_walks_explicit(pipeline: Any) -> None:
-    """After a `WalkWhitener`, release 0.2 compared mean frames, whatever the last step was."""
+    """Release 0.2 ignored the step after a `WalkWhitener` and compared mean frames. Keep that."""
     if not isinstance(pipeline, Pipeline):
         return
     *earlier, (name, last) = pipeline.steps
@@ -78,25 +77,25 @@ def _read_format_1(path: Path) -> tuple[dict[str, Any], Labelled]:
         values = {dtype: np.lib.format.read_array(archive.open(n)) for dtype, n in members.items()}
     header, used, samples = json.loads(fields["header"]), dict.fromkeys(values, 0), []
     for layout in header["samples"]:
-        parts = {}
+        arrays = {}
         for name, (dtype, shape) in layout.items():
             start, used[dtype] = used[dtype], used[dtype] + math.prod(shape)
-            parts[name] = values[dtype][start : used[dtype]].reshape(shape)
-        samples.append(Packed.of(parts))
+            arrays[name] = values[dtype][start : used[dtype]].reshape(shape)
+        samples.append(StoredSample.of(arrays))
     if any(values[dtype].shape != (count,) for dtype, count in used.items()):
         raise ValueError("its values do not match its list of samples")
     return header, list(zip(header["labels"], samples, strict=True))
 
 
 def _read_format_2(path: Path) -> tuple[dict[str, Any], Labelled]:
-    """A head, and records of JSON, a fit and samples. Later records add samples."""
+    """A header followed by records, each of JSON, a fit and samples. Each record adds samples."""
     header: dict[str, Any] = {}
     samples = []
     for own_header, content in _records(memoryview(path.read_bytes())):
         header |= own_header
         for label, layout, digest in own_header["samples"]:
-            parts = unpack(layout, content)
-            sample = Packed.of(parts)
+            arrays = unpack(layout, content)
+            sample = StoredSample.of(arrays)
             text = ascii([(name, *form) for name, form in layout.items()])
             if checksum(text, sample.source) != digest:
                 raise ValueError(f"a stored sample of {label!r} has changed")
@@ -106,15 +105,15 @@ def _read_format_2(path: Path) -> tuple[dict[str, Any], Labelled]:
 
 
 def _records(data: memoryview) -> Iterator[tuple[dict[str, Any], memoryview]]:
-    _, version, length, expected = _HEAD.unpack_from(data)
+    _, version, length, expected = _FILE_HEADER.unpack_from(data)
     if version != 2 or expected != xxh3_64(data[16:32]).intdigest():
         raise ValueError("its first bytes have changed")
     if length > len(data):
         raise ValueError("it ends early")
-    data = data[_HEAD.size : length]  # Any further bytes are those of a killed writer.
+    data = data[_FILE_HEADER.size : length]  # Any further bytes were left by a killed writer.
     while data:
-        n_text, n_fit, n_samples, expected = _RECORD.unpack_from(data)
-        found, body = xxh3_64(data[:24]), data[_RECORD.size :]
+        n_text, n_fit, n_samples, expected = _RECORD_HEADER.unpack_from(data)
+        found, body = xxh3_64(data[:24]), data[_RECORD_HEADER.size :]
         found.update(body[: n_text + n_fit])
         if found.intdigest() != expected:
             raise ValueError("a checksum does not match")

@@ -5,22 +5,22 @@ from scipy import stats
 
 from skseqbio import CosineClassifier, Gallery
 from skseqbio.gallery import GalleryTooSmallError
-from skseqbio.gallery.calibration import Result, conformal_bound, student_bound
-from skseqbio.gallery.lead_scores import leads
+from skseqbio.gallery.calibration import Trial, conformal_bound, student_bound
+from skseqbio.gallery.scorers import margins
 from tests.gallery.people import gallery_of, people, shared, vectors
 
 
-def test_leads_equal_the_case_on_paper():
-    # The runners-up average 4, so the best leads by 6, and it lies 2 from the usual best.
+def test_margins_equal_the_case_on_paper():
+    # The runners-up average 4, so the best has a margin of 6. It lies 2 from the typical best.
     assert_allclose(
-        leads(np.array([[10.0, 5, 3, 0]]), 12, np.r_[7, 99, 99, 99]),
+        margins(np.array([[10.0, 5, 3, 0]]), 12, np.r_[7, 99, 99, 99]),
         [[6 / 8, 1 / 8, -1 / 8, -4 / 8]],
     )
     assert_allclose(
-        leads(np.array([[10.0, 5, 3, 0]]), 12, np.r_[20, 1, 1, 1]), [[0.3, 0.05, -0.05, -0.2]]
+        margins(np.array([[10.0, 5, 3, 0]]), 12, np.r_[20, 1, 1, 1]), [[0.3, 0.05, -0.05, -0.2]]
     )
     assert_allclose(
-        leads(np.array([[3, -np.inf, 1], [-np.inf] * 3]), 3, np.ones(3)),
+        margins(np.array([[3, -np.inf, 1], [-np.inf] * 3]), 3, np.ones(3)),
         [[1, -np.inf, 0], [-np.inf] * 3],
     )
 
@@ -77,8 +77,10 @@ def test_the_conformal_bound_holds_although_one_persons_scores_agree():
 
 
 def test_the_extrapolation_equals_the_formula():
-    z = np.random.default_rng(0).normal(0, 0.1, (6, 3, 5))  # People, their samples, and rivals.
-    results = [[Result("", "", 0, 5, row.mean(), row.var()) for row in own] for own in z]
+    z = np.random.default_rng(0).normal(
+        0, 0.1, (6, 3, 5)
+    )  # People, their samples, and impostor scores.
+    results = [[Trial("", "", 0, 5, row.mean(), row.var()) for row in own] for own in z]
     expected = np.tanh(stats.t.isf(0.01, 14, z.mean(), z.std() * np.sqrt(7 / 6)))
     assert student_bound(results, 0.01, 14) == pytest.approx(expected)
 

@@ -94,16 +94,23 @@ def test_samples_that_cannot_be_fitted_yet_are_saved(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", [["os", "system"], ["skseqbio.__main__", "main"], ["skseqbio.gallery.database", "Path"]]
+    "name", [["os", "system"], ["skseqbio.__main__", "main"], ["skseqbio.gallery.storage", "Path"]]
 )
 def test_a_stored_fit_builds_no_foreign_class(name):
     with pytest.raises(ValueError, match="not trusted"):
-        from_data({"class": name, "state": {"dict": []}}, None, None)
+        from_data({"class": name, "state": {"dict": []}}, fetch=np.asarray)
+
+
+def test_a_pipeline_specification_cannot_hold_fitted_state():
+    data = to_data(classifier(), store=lambda array: [array])
+    assert isinstance(from_data(data, fetch=np.asarray), HMMClassifier)
+    with pytest.raises(ValueError, match="malformed"):
+        from_data(data)
 
 
 def test_a_stored_fit_chooses_no_setting_of_the_machine():
-    data = to_data(make_pipeline(classifier(n_jobs=999), memory="."), lambda array: array)
-    rebuilt = from_data(data, lambda array: array, 2)
+    data = to_data(make_pipeline(classifier(n_jobs=999), memory="."), lambda array: [array])
+    rebuilt = from_data(data, 2, np.asarray)
     assert (rebuilt.memory, rebuilt[-1].n_jobs) == (None, 2)
 
 
@@ -163,14 +170,14 @@ def test_a_large_file_is_read_as_needed_and_its_damage_is_noticed(path, good_byt
     path.write_bytes(damaged)
     with pytest.raises(GalleryFileError, match="damaged"):
         Gallery.load(path)
-    monkeypatch.setattr(storage, "_MOST_BYTES_READ_AT_ONCE", 0)
+    monkeypatch.setattr(storage, "_MAX_BYTES_READ_AT_ONCE", 0)
     assert_array_equal(Gallery.load(path).scores(PROBES), expected)
     with pytest.raises(GalleryFileError, match="damaged"):
         Gallery.load(path).learn_background(*people(range(70, 76))).scores(PROBES)
 
 
 def test_a_large_file_can_be_changed_and_saved_elsewhere(path, monkeypatch):
-    monkeypatch.setattr(storage, "_MOST_BYTES_READ_AT_ONCE", 0)
+    monkeypatch.setattr(storage, "_MAX_BYTES_READ_AT_ONCE", 0)
     stale, gallery = Gallery.load(path), Gallery.load(path).remove("person000")
     gallery.enroll(*people([3])).save(path)
     gallery.save(path.with_name("other"))

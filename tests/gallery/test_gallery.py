@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
@@ -25,9 +26,10 @@ from skseqbio import (
     make_face_pipeline,
     make_gait_pipeline,
 )
-from skseqbio.datasets import make_faces, make_walkers
+from skseqbio.datasets import make_faces, make_walkers, sequences_from_table
 from skseqbio.gallery import Gallery, GalleryTooSmallError
 from tests.gallery.people import PROBES, classifier, gallery_of, people
+from tests.generated import as_frames
 
 
 @pytest.fixture
@@ -270,3 +272,16 @@ def test_any_of_our_pipelines_answers_as_itself_before_and_after_saving(
 def test_known_samples_are_passed_over_on_request():
     gallery = gallery_of([0]).enroll(*people([0, 1, 1], n_each=5), skip_known=True)
     assert gallery.counts == {"person000": 5, "person001": 5}
+
+
+@pytest.mark.parametrize("container", [iter, pd.Series])
+@pytest.mark.filterwarnings("ignore::skseqbio.datasets.OutOfRangeWarning")
+def test_probes_of_another_sampling_rate_are_resampled_in_any_container(container):
+    def recorded_at(rate, X):
+        tables = [t.assign(id=n, time=t.index / rate) for n, t in enumerate(as_frames(X))]
+        return sequences_from_table(pd.concat(tables), sample="id").data
+
+    X, y = people(range(3))
+    gallery, probes = Gallery(classifier()).enroll(recorded_at(50, X), y), recorded_at(25, PROBES)
+    assert gallery.rate == 50
+    assert_array_equal(gallery.scores(container(probes)), gallery.scores(probes))

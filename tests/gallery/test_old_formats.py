@@ -17,7 +17,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from skseqbio import ParallelHMMClassifier, StanceClassifier
 from skseqbio.datasets import make_signatures
 from skseqbio.gallery import Gallery, GalleryFileError
-from tests.gallery.test_saving import all_bytes, posix_only, start
+from skseqbio.gallery.people import People
+from tests.gallery.test_saving import all_bytes, posix_only, run_writers_together
 
 HERE = Path(__file__).parent
 FORMAT_1 = HERE / "release_0_1/sequence_defaults.gallery"
@@ -46,8 +47,8 @@ def test_format_2_opens_whole_ranks_alike_and_is_converted_on_save(name, tmp_pat
         assert gallery.counts == dict(zip(then["labels"].tolist(), then["counts"], strict=True))
         assert gallery.n_background == (8 if name == "background" else 0)
         assert_array_equal(gallery.scores(then["probes"]).argmax(1), then["scores"].argmax(1))
-        (again,) = gallery._intake.probes([then["first"]], None, {})
-        first = gallery._people.entries[4 * gallery.n_background].sample.parts()
+        (again,) = gallery._preprocessor.probes([then["first"]], People())
+        first = gallery._people.entries[4 * gallery.n_background].sample.arrays()
         for stream, values in first.items():
             assert_allclose(again[stream], values, atol=5e-4)  # Rounding in float32.
 
@@ -81,17 +82,12 @@ def test_the_rate_and_the_column_names_are_kept():
 def test_writers_who_all_convert_one_file_lose_nothing(source, tmp_path):
     path = Path(shutil.copy(source, tmp_path / "g"))
     before = Gallery.load(path).counts
-    code = (
+    change = (
         "import warnings; warnings.simplefilter('ignore')\n"
-        "g = Gallery.load(path); x = g._people.entries[-1].sample.parts()['sequence']\n"
-        "g.enroll([x * int(sys.argv[2])], sys.argv[2]); print(flush=True); input(); g.save(path)"
+        "x = g._people.entries[-1].sample.arrays()['sequence']\n"
+        "g.enroll([x * number], str(number)).save(path)"
     )
-    with start(code, path, 2) as first, start(code, path, 3) as second:
-        for process in (first, second):
-            process.stdout.readline()
-        for process in (first, second):
-            print(file=process.stdin, flush=True)
-        assert (first.wait(), second.wait()) == (0, 0)
+    run_writers_together(path, change, numbers=[2, 3])
     assert Gallery.load(path).counts == before | {"2": 1, "3": 1}
 
 

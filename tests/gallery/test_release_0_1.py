@@ -13,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 
 import skseqbio as bio
 from skseqbio.datasets import make_faces, make_walkers
+from skseqbio.gallery.people import People
 from tests.generated import make_sequences
 
 FOLDER = Path(__file__).with_name("release_0_1")
@@ -53,6 +54,6 @@ def test_a_stored_gallery_gives_the_same_features_and_ranks(name, tmp_path):
         units = now.max(axis=1, keepdims=True) / then.max(axis=1, keepdims=True)
         assert_allclose(now / units, then, atol=1e-4)
         assert gallery.counts == {0: 2, 1: 2, 2: 2}
-        (again,) = gallery._intake.probes([stored["first"]], None, {})
-        for stream, values in gallery._people.entries[0].sample.parts().items():
+        (again,) = gallery._preprocessor.probes([stored["first"]], People())
+        for stream, values in gallery._people.entries[0].sample.arrays().items():
             assert_allclose(again[stream], values, atol=1e-4)

@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from skseqbio import CosineClassifier
 from skseqbio.datasets import SkippedDataWarning
-from skseqbio.gallery import Gallery, database
+from skseqbio.gallery import Gallery, storage
 from tests.gallery.people import PROBES, classifier, gallery_of, people, shared
 from tests.generated import as_frames
 
@@ -44,7 +44,18 @@ def start(code, *arguments):
     )
 
 
-def enrol_and_be_killed(path, change="enroll(*people([77], 3000))"):
+def run_writers_together(path, change, numbers):
+    """Two processes load the gallery as ``g``, and then run ``change`` with their ``number``."""
+    code = f"number, g = int(sys.argv[2]), Gallery.load(path); print(flush=True); input()\n{change}"
+    with start(code, path, numbers[0]) as first, start(code, path, numbers[1]) as second:
+        for process in (first, second):
+            process.stdout.readline()
+        for process in (first, second):
+            print(file=process.stdin, flush=True)
+        assert (first.wait(), second.wait()) == (0, 0)
+
+
+def enrol_and_be_killed(path, change):
     """Save in a process that dies just before the commit. So much data has reached the file."""
     code = (
         "from skseqbio.gallery import storage\n"
@@ -105,7 +116,7 @@ def test_a_full_disk_loses_nothing_and_saving_can_be_tried_again(path):
 
 
 def test_sqlite_is_told_to_flush_to_the_disk_itself(path):
-    with database.writing(path) as connection:
+    with storage._writing(path) as connection:
         asked = [connection.execute(f"PRAGMA {p}").fetchone() for p in ("fullfsync", "synchronous")]
     assert asked == [(1,), (3,)]
 
@@ -123,16 +134,8 @@ def test_a_read_only_file_opens_and_is_never_changed(path, overwrite, is_old_for
 
 
 def test_two_processes_that_enrol_at_once_lose_nothing(path):
-    code = (
-        "g = Gallery.load(path); print(flush=True); input()\n"
-        "for n in range(int(sys.argv[2]), 9, 2): g.enroll(*people([n])).save(path)"
-    )
-    with start(code, path, 3) as odd, start(code, path, 4) as even:
-        for process in (odd, even):
-            process.stdout.readline()
-        for process in (odd, even):
-            print(file=process.stdin, flush=True)
-        assert (odd.wait(), even.wait()) == (0, 0)
+    change = "for n in range(number, 9, 2): g.enroll(*people([n])).save(path)"
+    run_writers_together(path, change, numbers=[3, 4])
     assert Gallery.load(path).counts == gallery_of(range(9)).counts
 
 
@@ -244,7 +247,7 @@ def owners(path):
     """For each name in the file, the numbers of the generated people whose samples it has."""
     number_of = {x[0, 0]: n for n in range(10) for seed in (0, 1) for x in people([n], 4, seed)[0]}
     return {
-        person.label: {number_of[one.parts()["sequence"][0, 0]] for one in person.samples}
+        person.label: {number_of[one.arrays()["sequence"][0, 0]] for one in person.samples}
         for person in Gallery.load(path)._people.enrolled
     }
 

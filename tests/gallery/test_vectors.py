@@ -12,7 +12,7 @@ from sklearn.svm import SVC
 
 from skseqbio import CosineClassifier, Gallery, HMMClassifier, make_gait_pipeline
 from skseqbio.datasets import make_walkers
-from skseqbio.gallery import cosine_scores
+from skseqbio.gallery import scorers
 from tests.gallery.people import classifier, people, vectors
 
 X, y = vectors(range(12))
@@ -100,7 +100,7 @@ def test_a_class_weight_reaches_the_person_whom_it_names():
 
 @pytest.mark.filterwarnings("ignore:These seem to be one person")
 class TestALargeGallery:
-    N_PEOPLE = cosine_scores.MOST_PEOPLE_RELEARNED + 60
+    N_PEOPLE = scorers.MAX_TRAINING_PEOPLE + 60
 
     @staticmethod
     def data(numbers, **options):
