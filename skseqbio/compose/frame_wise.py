@@ -1,6 +1,6 @@
 """Any scikit-learn transformer, applied to the frames of sequences."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -26,6 +26,7 @@ from skseqbio._samples import (
     stream_widths,
 )
 from skseqbio._stateless import SampleTransformer, is_stateless
+from skseqbio._types import Samples
 
 
 class FrameWise(SampleTransformer):
@@ -55,13 +56,13 @@ class FrameWise(SampleTransformer):
         self.streams = streams
 
     def fit(
-        self, X: Iterable[Any], y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+        self, X: Samples, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
     ) -> Self:
         """Fit on the frames of all samples."""
         return self._fit(self._read_training_data(X), y, sample_weight)
 
     def fit_transform(
-        self, X: Iterable[Any], y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+        self, X: Samples, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
     ) -> list[Any]:
         """Fit on the frames of all samples, and transform them."""
         streams = self._read_training_data(X)
@@ -75,7 +76,7 @@ class FrameWise(SampleTransformer):
             transformer=self.transformer, method_mapping=to_fit
         )
 
-    def transform(self, X: Iterable[Any]) -> list[Any]:
+    def transform(self, X: Samples) -> list[Any]:
         """Transform each sample's frames."""
         check_is_fitted(self)
         if is_stateless(self):

@@ -1,6 +1,5 @@
 """Several kinds of features of each sample, as named streams."""
 
-from collections.abc import Iterable
 from typing import Any, Literal, Self
 
 from numpy.typing import ArrayLike
@@ -11,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skseqbio._samples import as_dicts, as_samples, holds_streams, split_streams
 from skseqbio._stateless import SampleTransformer, is_stateless
+from skseqbio._types import Samples
 
 
 class StreamUnion(SampleTransformer):
@@ -36,7 +36,7 @@ class StreamUnion(SampleTransformer):
     ) -> None:
         self.transformer_list = transformer_list
 
-    def fit(self, X: Iterable[Any], y: ArrayLike | None = None) -> Self:
+    def fit(self, X: Samples, y: ArrayLike | None = None) -> Self:
         """Fit a copy of each transformer."""
         samples = as_samples(X)
         self.named_transformers_ = {
@@ -45,14 +45,14 @@ class StreamUnion(SampleTransformer):
         }
         return self
 
-    def fit_transform(self, X: Iterable[Any], y: ArrayLike | None = None) -> list[dict[str, Any]]:
+    def fit_transform(self, X: Samples, y: ArrayLike | None = None) -> list[dict[str, Any]]:
         """Fit a copy of each transformer, and return a dict of streams for each sample."""
         samples, parts = as_samples(X), self._unfitted()
         outputs = {name: part.fit_transform(samples, y) for name, part in parts.items()}
         self.named_transformers_ = parts
         return _joined(outputs, len(samples))
 
-    def transform(self, X: Iterable[Any]) -> list[dict[str, Any]]:
+    def transform(self, X: Samples) -> list[dict[str, Any]]:
         """Return a dict of streams for each sample."""
         check_is_fitted(self)
         samples = as_samples(X)

@@ -13,7 +13,7 @@ from tqdm.auto import tqdm
 
 from skseqbio._stateless import apply_stateless, split_stateless
 from skseqbio._tables import aligned
-from skseqbio._types import Floats
+from skseqbio._types import Floats, Samples
 from skseqbio.classifiers.absence import abstaining_labels
 from skseqbio.evaluation.folds import CV, labels_and_splits, score_splits
 from skseqbio.evaluation.metrics import wilson_interval
@@ -126,7 +126,7 @@ class Comparison:
 
 def compare_estimators(
     estimators: Mapping[str, BaseEstimator] | Iterable[tuple[str, BaseEstimator]],
-    X: Iterable[Any],
+    X: Samples,
     y: ArrayLike,
     *,
     cv: CV = None,

@@ -20,7 +20,7 @@ from tqdm.auto import tqdm
 from skseqbio._samples import as_samples, check_one_label_each, is_absent
 from skseqbio._stateless import apply_stateless, split_stateless
 from skseqbio._two_classes import as_columns, as_decision
-from skseqbio._types import Floats, Ints
+from skseqbio._types import Floats, Ints, Samples
 from skseqbio.classifiers import FactorialHMMClassifier, HMMClassifier, ParallelHMMClassifier, drift
 from skseqbio.hmm.workers import results_as
 
@@ -30,7 +30,7 @@ Splits = list[tuple[Ints, Ints]]
 
 def out_of_fold_scores(
     estimator: BaseEstimator,
-    X: Iterable[Any],
+    X: Samples,
     y: ArrayLike,
     *,
     cv: CV = None,
@@ -75,7 +75,7 @@ def out_of_fold_scores(
 
 def leave_one_out_scores(
     estimator: BaseEstimator,
-    X: Iterable[Any],
+    X: Samples,
     y: ArrayLike,
     *,
     n_jobs: int | None = None,

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from skseqbio._samples import as_streams, check_one_label_each, concatenate_streams
+from skseqbio._types import Samples
 from skseqbio.classifiers.parameters import draw_seed
 from skseqbio.classifiers.targets import check_labels, group_indices
 from skseqbio.hmm.batch import Subject, make_subject, pack
@@ -27,7 +28,7 @@ class DistortionCurve(NamedTuple):
 
 
 def choose_n_states(
-    X: Iterable[Any],
+    X: Samples,
     y: ArrayLike | None = None,
     *,
     candidates: Iterable[int] = range(1, 16),

@@ -1,7 +1,6 @@
 """Open-set evaluation of a gallery: learn from some people, then enrol and probe with others."""
 
 import warnings
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,7 +12,7 @@ from tqdm.auto import trange
 from skseqbio._samples import as_samples
 from skseqbio._stateless import apply_stateless, split_stateless
 from skseqbio._tables import aligned
-from skseqbio._types import Bools, Floats, Ints
+from skseqbio._types import Bools, Floats, Ints, Samples
 from skseqbio.evaluation.folds import deal_folds, take
 from skseqbio.evaluation.metrics import equal_error_rate, probe_ranks, wilson_interval
 
@@ -86,7 +85,7 @@ class _Answers(NamedTuple):
 
 def evaluate_gallery(
     gallery: Any,  # A Gallery, which this package is not allowed to import.
-    X: Iterable[Any],
+    X: Samples,
     y: ArrayLike,
     *,
     enrolment: ArrayLike | None = None,

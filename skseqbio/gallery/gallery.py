@@ -2,7 +2,7 @@
 
 import threading
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
@@ -18,7 +18,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_scalar
 
 from skseqbio._errors import SkippedDataWarning
-from skseqbio._types import Bools, Floats
+from skseqbio._types import Bools, Floats, Samples
 from skseqbio.classifiers import drift
 from skseqbio.gallery import preprocessing, storage
 from skseqbio.gallery.answers import Match, Verdict, Verdicts, best_matches, pooled
@@ -206,7 +206,7 @@ class Gallery:
         return self._current_calibration().threshold(self._people, self.false_accept_rate, n_faces)
 
     @_locked
-    def learn_background(self, X: Iterable[Any], y: ArrayLike) -> Self:
+    def learn_background(self, X: Samples, y: ArrayLike) -> Self:
         """Learn from people who are not enrolled. They replace any earlier background.
 
         One enrolled person is then enough to refuse strangers, and enrolling someone does not
@@ -228,7 +228,7 @@ class Gallery:
         return self
 
     @_locked
-    def enroll(self, X: Iterable[Any], y: ArrayLike, *, skip_known: bool = False) -> Self:
+    def enroll(self, X: Samples, y: ArrayLike, *, skip_known: bool = False) -> Self:
         """Add people, or more samples of known ones. On an error nothing is added.
 
         Parameters
@@ -275,7 +275,7 @@ class Gallery:
         return self
 
     @_locked
-    def scores(self, X: Iterable[Any], *, groups: ArrayLike | None = None) -> Floats:
+    def scores(self, X: Samples, *, groups: ArrayLike | None = None) -> Floats:
         """Score each probe against everyone: near 0 for a stranger, and up to about 1.
 
         Parameters
@@ -306,9 +306,7 @@ class Gallery:
         return scores if groups is None else pooled(scores, as_labels(groups, len(scores), "group"))
 
     @_locked
-    def rank(
-        self, X: Iterable[Any], k: int = 5, *, groups: ArrayLike | None = None
-    ) -> list[list[Match]]:
+    def rank(self, X: Samples, k: int = 5, *, groups: ArrayLike | None = None) -> list[list[Match]]:
         """The people who match each probe best, even if the probe is a stranger's.
 
         Parameters
@@ -332,7 +330,7 @@ class Gallery:
         return np.asarray(scores) >= self.threshold_for(1)
 
     @_locked
-    def identify(self, X: Iterable[Any], *, groups: ArrayLike | None = None) -> list[Label | None]:
+    def identify(self, X: Samples, *, groups: ArrayLike | None = None) -> list[Label | None]:
         """Name each probe's person, or answer None for a stranger.
 
         A photograph gets the answer for its main face. To identify everyone in it, pass the faces
@@ -354,7 +352,7 @@ class Gallery:
 
     @_locked
     def verify(
-        self, X: Iterable[Any], claimed: ArrayLike, *, groups: ArrayLike | None = None
+        self, X: Samples, claimed: ArrayLike, *, groups: ArrayLike | None = None
     ) -> Verdicts:
         """Accept each claim whose score is high enough, whatever other people score.
 

@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import get_tags
 
 from skseqbio._types import Floats, Ints
-from skseqbio.classifiers.cosine import class_means
+from skseqbio._vectors import class_means
 from skseqbio.evaluation.folds import class_scores, flat_steps
 from skseqbio.gallery.people import (
     People,

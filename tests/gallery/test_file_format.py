@@ -14,8 +14,14 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import skseqbio
-from skseqbio import FrameWise, HMMClassifier, HMMSupervector, make_face_pipeline
-from skseqbio.datasets import make_faces
+from skseqbio import (
+    FrameWise,
+    HMMClassifier,
+    HMMSupervector,
+    make_face_pipeline,
+    make_gait_pipeline,
+)
+from skseqbio.datasets import make_faces, make_walkers
 from skseqbio.gallery import Gallery, GalleryFileError, storage
 from skseqbio.gallery.serialisation import from_data, to_data
 from tests.gallery.people import PROBES, classifier, gallery_of, people, shared
@@ -58,6 +64,16 @@ def test_a_loaded_gallery_answers_without_fitting(make, tmp_path, monkeypatch):
     assert_array_equal(loaded.scores(PROBES), gallery.scores(PROBES))
     assert loaded.threshold == gallery.threshold
     assert pickle.loads(pickle.dumps(loaded)).identify(PROBES) == gallery.labels[:3]
+
+
+@pytest.mark.parametrize(
+    ("recipe", "make_data"), [(make_face_pipeline, make_faces), (make_gait_pipeline, make_walkers)]
+)
+def test_the_fit_of_each_recipe_is_stored(recipe, make_data, tmp_path):
+    """A fitted class outside the trusted modules would silently cause a refit on every load."""
+    samples = make_data(2, 2)
+    Gallery(recipe()).enroll(samples.data, samples.target).save(tmp_path / "g")
+    assert Gallery.load(tmp_path / "g")._scorer is not None
 
 
 def test_enrolling_beside_a_background_needs_no_new_model(path, monkeypatch):

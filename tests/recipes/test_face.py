@@ -153,7 +153,7 @@ def test_accuracy_on_uncropped_photographs(real_folder, data, protocol, least):
 
 def test_the_documented_slices_give_sequences_and_a_classifier(faces):
     recipe = make_face_pipeline()
-    assert recipe[:3].transform(faces.data[:1])[0]["what"].shape[1] == 40
+    assert recipe[:3].transform(faces.data[:1])[0]["what"].shape[1] == recipe["dct"].n_coefficients
     assert list(recipe[3:].named_steps) == ["hmm"]
 
 

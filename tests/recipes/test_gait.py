@@ -57,7 +57,7 @@ def test_a_bag_misleads_the_energy_image_more_than_the_recipe(fitted, walks):
     assert accuracy > baseline.score(laden.data, laden.target) + 0.2
 
 
-def test_generated_people_teach_it_other_angles_and_clothes():
+def test_generated_people_prepare_it_for_other_angles_and_clothes():
     plain = make_walkers(25, 2, n_frames=26, random_state=5)
     varied = make_walkers(25, 2, n_frames=26, angle=40, vary_clothes=True, random_state=5)
     X, probes = (make_gait_pipeline()[:3].transform(walks.data) for walks in (plain, varied))
@@ -163,7 +163,7 @@ def measure(protocol):
     return compare_estimators({"recipe": make_gait_pipeline()}, walks, people, cv=folds)
 
 
-def test_other_views_shoes_and_surfaces(real_file):
+def test_other_camera_angles_shoes_and_surfaces(real_file):
     real_file("usf_gait.npz")
     assert np.mean([measure(f"USF-{part}").accuracy["recipe"] for part in "ABDE"]) >= 0.6
 

@@ -1,13 +1,13 @@
 """Plots of scores, in the style of scikit-learn's Display classes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
+from skseqbio._types import Samples
 from skseqbio.evaluation.folds import class_scores
 from skseqbio.evaluation.metrics import cms_curve, equal_error_rate, genuine_and_impostor
 from skseqbio.evaluation.plots import Axes, axes_or_new
@@ -16,7 +16,7 @@ from skseqbio.evaluation.plots import Axes, axes_or_new
 class _ScoreDisplay(ABC):
     @classmethod
     def from_estimator(
-        cls, estimator: BaseEstimator, X: Iterable[Any], y: ArrayLike, **options: Any
+        cls, estimator: BaseEstimator, X: Samples, y: ArrayLike, **options: Any
     ) -> Self:
         """Score probes with a fitted classifier, and plot the result.
 
