@@ -1,6 +1,6 @@
 """Samples in which every value is missing, such as a photograph without a face.
 
-They teach nothing, and get no name.
+Such an *absent* sample is left out of training, and is predicted to be in no class.
 """
 
 import warnings
@@ -23,12 +23,11 @@ def find_absent(streams: Streams) -> list[int]:
 
 
 def describe_absent(indices: Sequence[int]) -> str:
-    """How messages refer to such samples."""
     return f"No face is in {name_samples(indices)}, or every value there is missing"
 
 
 def refuse_absent(streams: Streams) -> None:
-    """Refuse such samples, for a step that has no way to pass over them."""
+    """Raise an error for absent samples, in a step that has no way to skip them."""
     if absent := find_absent(streams):
         raise ValueError(f"{describe_absent(absent)}. Leave out such samples.")
 
@@ -47,28 +46,28 @@ def training_weights(sample_weight: Any, streams: Streams) -> Floats:
 
 
 def abstaining_scores(scores: Floats, absent: list[int], classes: NDArray[Any]) -> Floats:
-    """Overwrite the absent samples' scores, so that they favour no class, or else "no"."""
+    """Overwrite the absent samples' scores, to favour no class, or the negative one of two."""
     if absent:
-        scores[absent] = (0, -1) if _is_yes_or_no(classes) else 0
+        scores[absent] = (0, -1) if _has_negative_class(classes) else 0
     return scores
 
 
 def abstaining_labels(best: Ints, absent: Any, classes: NDArray[Any]) -> NDArray[Any]:
-    """The labels of the ``best`` classes, and for the absent samples one that names nobody."""
+    """The labels of the ``best`` classes. Absent samples get a label that is no class."""
     if not len(absent):
         return classes[best]
     best[absent] = -1
-    return np.append(classes, _no_name(classes))[best]
+    return np.append(classes, _label_for_absent(classes))[best]
 
 
-def _is_yes_or_no(classes: NDArray[Any]) -> bool:
+def _has_negative_class(classes: NDArray[Any]) -> bool:
     """Whether scikit-learn reads these as a negative and a positive label. Booleans are too."""
     return classes.tolist() in ([0, 1], [-1, 1])
 
 
-def _no_name(classes: NDArray[Any]) -> Any:
-    if _is_yes_or_no(classes):
+def _label_for_absent(classes: NDArray[Any]) -> Any:
+    if _has_negative_class(classes):
         return classes[0]
-    if isinstance(classes[0], str):
+    if isinstance(classes[0], str):  # The empty string, or as few spaces as make a new label.
         return next(name for n in range(len(classes) + 1) if (name := " " * n) not in classes)
     return False if classes.dtype == bool else min(-1, int(classes.min()) - 1)

@@ -1,22 +1,24 @@
 """Sequences as vectors of likelihoods, for any scikit-learn classifier."""
 
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from skseqbio._samples import as_samples
-from skseqbio._types import Floats, Ints
+from skseqbio._types import Floats, Ints, Samples
 from skseqbio.classifiers.absence import refuse_absent
 from skseqbio.classifiers.base import BaseHMMClassifier, stream_lengths
 from skseqbio.classifiers.plain import HMMClassifier
 from skseqbio.classifiers.targets import check_labels, class_indices, group_indices
 
 
+@dataclass(eq=False, repr=False)
 class LikelihoodEmbedding(TransformerMixin, BaseEstimator):
     """Map a sequence to its log-likelihood per frame under each fitted HMM.
 
@@ -27,10 +29,10 @@ class LikelihoodEmbedding(TransformerMixin, BaseEstimator):
     Parameters
     ----------
     estimator : HMMClassifier, FactorialHMMClassifier or ParallelHMMClassifier, optional
-        Supplies the models: one a class, or one a training sample with ``model_per="sequence"``.
-        By default, ``HMMClassifier()``.
+        Supplies the models: one per class, or one per training sample with
+        ``model_per="sequence"``. By default, ``HMMClassifier()``.
     cv : int, default=5
-        The folds into which `fit_transform` deals each class's samples. With one model a sample
+        The number of folds into which `fit_transform` splits each class. With one model per sample
         there are no folds: the best other model of the class stands in for a sample's own.
         A sample that is alone in its class takes the score of the best other class.
     random_state : int or RandomState, optional
@@ -46,12 +48,12 @@ class LikelihoodEmbedding(TransformerMixin, BaseEstimator):
     selective attention", section 3.
     """
 
-    def __init__(self, estimator: Any = None, *, cv: int = 5, random_state: Any = None) -> None:
-        self.estimator = estimator
-        self.cv = cv
-        self.random_state = random_state
+    estimator: BaseHMMClassifier | None = None
+    _: KW_ONLY
+    cv: int = 5
+    random_state: int | np.random.RandomState | None = None
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Samples, y: ArrayLike) -> Self:
         """Train the models on all samples."""
         check_scalar(self.cv, "cv", Integral, min_val=2)
         estimator = HMMClassifier() if self.estimator is None else clone(self.estimator)
@@ -65,12 +67,12 @@ class LikelihoodEmbedding(TransformerMixin, BaseEstimator):
         self.estimator_ = estimator.fit(X, y)
         return self
 
-    def transform(self, X: Any) -> Floats:
+    def transform(self, X: Samples) -> Floats:
         """Scores of shape (n_samples, n_models)."""
         check_is_fitted(self)
         return _scores_per_frame(self.estimator_, X)
 
-    def fit_transform(self, X: Any, y: Any = None) -> Floats:
+    def fit_transform(self, X: Samples, y: Any = None) -> Floats:
         """Fit, and give each sample the scores of models that were trained without it."""
         embedded = self.fit(X, y).transform(X)
         model_classes = self.estimator_._model_classes
@@ -87,7 +89,7 @@ class LikelihoodEmbedding(TransformerMixin, BaseEstimator):
         embedded[samples, own] = np.where(np.isfinite(same_class), same_class, embedded.max(axis=1))
         return embedded
 
-    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[np.object_]:
         """A name for each model's column."""
         check_is_fitted(self)
         n_models = len(self.estimator_._model_classes)

@@ -1,20 +1,22 @@
 """Hidden Markov models with several layers of states."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from skseqbio._samples import ONLY_STREAM, Streams, check_equal_lengths
 from skseqbio._types import Ints
-from skseqbio.classifiers.parameters import check_choice, make_settings, refuse_unless, with_layers
-from skseqbio.classifiers.states import GenerativeHMMClassifier
+from skseqbio.classifiers import parameters as checks
+from skseqbio.classifiers.base import BaseHMMClassifier
 from skseqbio.hmm.settings import Settings
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class FactorialHMMClassifier(GenerativeHMMClassifier):
+class FactorialHMMClassifier(BaseHMMClassifier):
     """Classify with a factorial HMM: independent chains that explain each frame together.
 
     Parameters
@@ -24,7 +26,7 @@ class FactorialHMMClassifier(GenerativeHMMClassifier):
     combination : {"streamed", "linear"}, default="streamed"
         "streamed" gives each stream a layer, and multiplies their densities; a plain sequence is
         one stream. "linear" concatenates the streams, and explains a frame by one Gaussian whose
-        mean is a sum over ``n_layers`` layers. Only that couples the layers.
+        mean is a sum over ``n_layers`` layers. Only "linear" couples the layers.
     n_layers : int, optional
         Layers of the linear model; 2 if not given.
     stream_weights : dict or sequence of float, optional
@@ -60,13 +62,13 @@ class FactorialHMMClassifier(GenerativeHMMClassifier):
     Chen, Liang, Zhao, Hu and Tian, "Factorial HMM and parallel HMM for gait recognition", 2009.
     """
 
-    combination: str = "streamed"
+    combination: Literal["streamed", "linear"] = "streamed"
     n_layers: int | None = None
-    stream_weights: Any = None
-    inference: str = "auto"
+    stream_weights: Mapping[str, float] | ArrayLike | None = None
+    inference: checks.Inference = "auto"
 
     @property
-    def inference_(self) -> str:
+    def inference_(self) -> Literal["exact", "variational"]:
         """The inference that the fitted model uses."""
         check_is_fitted(self)
         is_variational = any(models.settings.variational for models in self._models.values())
@@ -81,26 +83,25 @@ class FactorialHMMClassifier(GenerativeHMMClassifier):
         return super()._arrange(streams)
 
     def _settings(self, streams: Streams, groups: list[Ints], seed: int) -> dict[str, Settings]:
-        check_choice(self.combination, "combination", ("streamed", "linear"))
-        check_choice(self.inference, "inference", ("auto", "exact", "variational"))
+        checks.check_choice(self.combination, "combination", ("streamed", "linear"))
+        checks.check_choice(self.inference, "inference", get_args(checks.Inference))
         given = self.get_params()
         if self.combination == "streamed":
-            unused: dict[str, Any] = {
-                "n_layers": None,
-                **({"inference": "auto"} if self.inference != "exact" else {}),
-            }
-            refuse_unless(
-                given, unused, "combination='streamed', which has a layer for each stream"
-            )
+            required: dict[str, Any] = {"n_layers": None}
+            if self.inference == "variational":
+                required["inference"] = "auto"
+            context = "combination='streamed', which has a layer for each stream"
+            checks.refuse_unless(given, required, context)
             return super()._settings(streams, groups, seed)
 
-        unused = {"stream_weights": None}
+        required = {"stream_weights": None}
         if self.alignment == "uniform":
-            unused["alignment"] = "forward"
-        refuse_unless(given, unused, "combination='linear'")
+            required["alignment"] = "forward"
+        checks.refuse_unless(given, required, "combination='linear'")
         n_layers = 2 if self.n_layers is None else self.n_layers
         n_frames = max(sum(len(streams[ONLY_STREAM][i]) for i in group) for group in groups)
-        return {ONLY_STREAM: with_layers(make_settings(given, seed), given, n_layers, n_frames)}
+        settings = checks.make_settings(given, seed)
+        return {ONLY_STREAM: checks.with_layers(settings, given, n_layers, n_frames)}
 
     def _gather_states(self, by_stream: dict[str, list[Any]]) -> list[Any]:
         if self._joins_streams:

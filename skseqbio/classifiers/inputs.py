@@ -1,5 +1,6 @@
-"""How the estimators of sequences read ``X``, and what they remember of its layout."""
+"""How the estimators of sequences read ``X``, and check it against the training data."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,23 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skseqbio import _mix_ups, _samples
-from skseqbio._samples import Streams
+from skseqbio._samples import (
+    Streams,
+    as_samples,
+    as_symbols,
+    holds_text,
+    merge_streams,
+    split_streams,
+)
 from skseqbio.classifiers import drift
 from skseqbio.classifiers.targets import check_labels
 
+#: For each stream of text, its symbols in sorted order.
+Vocabulary = dict[str, NDArray[np.str_]]
+
 
 class SequenceEstimator(BaseEstimator):
-    """Base of estimators that take sequences, streams, or a table with one series a row."""
+    """Base class of estimators that take sequences, streams, or a table with a series per row."""
 
     _keeps_float32 = False
     _checks_ranges = True
@@ -27,23 +38,21 @@ class SequenceEstimator(BaseEstimator):
         return tags
 
     def _read_for_fit(self, X: Any) -> Streams:
-        """Forget the last fit, and learn the layout of these samples."""
-        for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
-            delattr(self, name)
+        """Forget the last fit, and record the columns, widths, sampling rate and ranges of X."""
+        forget_fit(self)
         _mix_ups.check_order_of_axes(X)
-        X = X if _samples.is_table(X) else _samples.as_samples(X)
+        X = X if _samples.is_table(X) else as_samples(X)
         X = self._as_numbers(X, is_fit=True)
         streams = _samples.as_streams(X, keep_float32=self._keeps_float32)
-        samples = _samples.as_samples(X)
+        samples = as_samples(X)
         _mix_ups.refuse_single_rows(samples)
         if _samples.is_table(X) or _samples.is_nested_table(X):
             validate_data(self, X, skip_check_array=True)
         self._columns = _samples.check_columns(samples)
         self._widths = _samples.stream_widths(streams)
         self._rate = drift.check_rates(samples)
-        self._ranges = (
-            drift.Ranges.of(streams) if self._checks_ranges and not drift.is_silenced() else None
-        )
+        checks_ranges = self._checks_ranges and not drift.is_silenced()
+        self._ranges = drift.Ranges.of(streams) if checks_ranges else None
         return _samples.without_padding(streams)
 
     def _read_labelled(self, X: Any, y: Any) -> tuple[Streams, NDArray[Any]]:
@@ -58,15 +67,15 @@ class SequenceEstimator(BaseEstimator):
         return streams, labels
 
     def _read_as_fitted(self, X: Any, keep_padding: bool = False) -> Streams:
-        """Samples that must have the layout of those in the fit."""
+        """Read samples, and check them against what `_read_for_fit` recorded."""
         check_is_fitted(self)
-        X = self._as_numbers(X if _samples.is_table(X) else _samples.as_samples(X), is_fit=False)
+        X = self._as_numbers(X if _samples.is_table(X) else as_samples(X), is_fit=False)
         if _samples.is_table(X) and hasattr(self, "n_features_in_"):
             X = validate_data(self, X, reset=False, ensure_all_finite=False)
         elif _samples.is_table(X):
             _mix_ups.refuse_bare_sequence(X, sum(self._widths.values()))
         streams = _samples.as_streams(X, self._widths, keep_float32=self._keeps_float32)
-        samples = _samples.as_samples(X)
+        samples = as_samples(X)
         columns = _samples.check_columns(samples, self._columns)
         drift.check_rates(samples, self._rate)
         if self._ranges and not keep_padding:
@@ -76,3 +85,33 @@ class SequenceEstimator(BaseEstimator):
     def _as_numbers(self, X: Any, is_fit: bool) -> Any:
         """``X``, with numbers in place of any symbols that the estimator reads."""
         return X
+
+
+def forget_fit(estimator: BaseEstimator) -> None:
+    """Delete the fitted attributes, some of which the next fit might not set."""
+    for name in [name for name in vars(estimator) if name.endswith("_") and name[0] != "_"]:
+        delattr(estimator, name)
+
+
+def learn_vocabulary(X: Any, is_categorical: Callable[[str], bool]) -> Vocabulary:
+    """The symbols of each categorical stream that holds text."""
+    vocabulary = {}
+    for name, parts in split_streams(as_samples(X)).items():
+        if is_categorical(name) and any(map(holds_text, parts)):
+            symbols = np.unique(np.concatenate([as_symbols(part).ravel() for part in parts]))
+            vocabulary[name] = symbols[~np.isin(symbols, ["", "nan", "None", "<NA>"])]
+    return vocabulary
+
+
+def as_numbers(X: Any, vocabulary: Vocabulary) -> Any:
+    """``X`` with each symbol's index in the vocabulary. An unknown symbol is a missing value."""
+    if not vocabulary:
+        return X
+    streams = split_streams(as_samples(X))
+    for name in vocabulary.keys() & streams.keys():
+        known = vocabulary[name]
+        streams[name] = [
+            np.where(np.isin(symbols, known), np.searchsorted(known, symbols), np.nan)
+            for symbols in map(as_symbols, streams[name])
+        ]
+    return merge_streams(streams)

@@ -2,25 +2,24 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from skseqbio._samples import Streams
 from skseqbio._types import Floats, Ints
-from skseqbio.classifiers.fusion import NORMALIZATIONS, RULES
-from skseqbio.classifiers.parameters import (
-    MODEL_PARAMETERS,
-    check_choice,
-    check_stream_names,
-    make_settings,
-)
-from skseqbio.classifiers.states import GenerativeHMMClassifier
+from skseqbio.classifiers import parameters as checks
+from skseqbio.classifiers.base import BaseHMMClassifier
 from skseqbio.hmm.settings import Settings
+
+#: Scores further than this below the best are clipped. Their variance would otherwise be so large
+#: that the other classes' z-scores would round to the same value.
+_MAX_GAP = 1e9
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class ParallelHMMClassifier(GenerativeHMMClassifier):
+class ParallelHMMClassifier(BaseHMMClassifier):
     """Train an HMM classifier on each stream, and fuse their scores.
 
     Streams may differ in length, so a walk and a face can be fused.
@@ -59,9 +58,9 @@ class ParallelHMMClassifier(GenerativeHMMClassifier):
     Chen, Liang, Zhao, Hu and Tian, "Factorial HMM and parallel HMM for gait recognition", 2009.
     """
 
-    fusion: str = "vote"
-    normalization: str = "spread"
-    stream_weights: Any = None
+    fusion: Literal["vote", "sum", "product"] = "vote"
+    normalization: Literal["spread", "length", "size"] = "spread"
+    stream_weights: Mapping[str, float] | ArrayLike | None = None
     stream_params: Mapping[str, Mapping[str, Any]] | None = None
 
     @property
@@ -69,30 +68,56 @@ class ParallelHMMClassifier(GenerativeHMMClassifier):
         return self.fusion == "product" or (self.fusion == "sum" and self.normalization != "spread")
 
     def _settings(self, streams: Streams, groups: list[Ints], seed: int) -> dict[str, Settings]:
-        check_choice(self.fusion, "fusion", [*RULES, "product"])
-        check_choice(self.normalization, "normalization", NORMALIZATIONS)
+        checks.check_choice(self.fusion, "fusion", ("vote", "sum", "product"))
+        checks.check_choice(self.normalization, "normalization", ("spread", "length", "size"))
         overrides = self.stream_params or {}
-        check_stream_names(overrides, "stream_params", streams)
+        checks.check_stream_names(overrides, "stream_params", streams)
         for name, own in overrides.items():
-            for parameter in own:
-                check_choice(parameter, f"A key of stream_params[{name!r}]", MODEL_PARAMETERS)
-        common = self.get_params()
-        return {
-            name: make_settings({**common, **overrides.get(name, {})}, seed) for name in streams
-        }
+            for key in own:
+                checks.check_choice(
+                    key, f"A key of stream_params[{name!r}]", checks.MODEL_PARAMETERS
+                )
+        given = {name: {**self.get_params(), **overrides.get(name, {})} for name in streams}
+        return {name: checks.make_settings(own, seed) for name, own in given.items()}
 
     def _fuse(
-        self,
-        log_likelihoods: Mapping[str, Floats],
-        lengths: Mapping[str, Floats],
-        log_prior: Floats,
+        self, log_likelihoods: dict[str, Floats], lengths: dict[str, Floats], log_prior: Floats
     ) -> Floats:
         if self.fusion == "product":
             return super()._fuse(log_likelihoods, lengths, log_prior)
-        per_frame = [
-            (log_likelihoods[name] + log_prior) / lengths[name][:, None] for name in lengths
-        ]
+        scores: Floats = np.stack(
+            [(log_likelihoods[name] + log_prior) / lengths[name][:, None] for name in lengths]
+        )
+        if self.normalization == "spread":
+            scores = by_spread(scores)
+        elif self.normalization == "size":
+            scores /= np.array([self._widths[name] for name in lengths])[:, None, None]
         weights = np.array(list(self._stream_weights(lengths).values()))
-        widths = np.array([self._widths[name] for name in lengths])
-        normalised = NORMALIZATIONS[self.normalization](np.stack(per_frame), widths)
-        return RULES[self.fusion](normalised, weights)
+        return vote_rule(scores, weights) if self.fusion == "vote" else sum_rule(scores, weights)
+
+
+def by_spread(scores: Floats) -> Floats:
+    """Centre (n_streams, n_samples, n_classes) over the classes, and divide by ``sqrt(1 + var)``.
+
+    A plain z-score of two classes is always ±1, so two streams that disagree would tie.
+    """
+    scores = np.maximum(scores, scores.max(axis=2, keepdims=True) - _MAX_GAP)
+    centred = scores - scores.mean(axis=2, keepdims=True)
+    return centred / np.sqrt(1 + centred.var(axis=2, keepdims=True))
+
+
+def sum_rule(scores: Floats, weights: Floats) -> Floats:
+    """The weighted sum over streams."""
+    return np.tensordot(weights, scores, axes=1)
+
+
+def vote_rule(scores: Floats, weights: Floats) -> Floats:
+    """The weighted sum, but a class that most streams rank first is raised just above the best."""
+    fused = sum_rule(scores, weights)
+    voters = scores[weights > 0]
+    # A stream whose first place is tied, as when it is wholly missing, abstains.
+    is_first = voters == voters.max(axis=2, keepdims=True)
+    votes = (is_first & (is_first.sum(axis=2, keepdims=True) == 1)).sum(axis=0)
+    best = fused.max(axis=1, keepdims=True)
+    lifted = best + 1e-6 * (1 + np.abs(best))
+    return np.where((2 * votes > len(voters)) & (fused < best), lifted, fused)

@@ -1,20 +1,24 @@
-"""Checking the estimators' parameters, and turning them into the engine's settings."""
+"""Checking the estimators' parameters, and turning them into the settings of `skseqbio.hmm`."""
 
 from collections.abc import Collection, Mapping
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_random_state, check_scalar
 
 from skseqbio._samples import Streams, sample_name
 from skseqbio._types import Floats
 from skseqbio.hmm.chain import make_topology
-from skseqbio.hmm.emissions import FAMILIES, family_of
-from skseqbio.hmm.emissions.elliptical import STRUCTURES
-from skseqbio.hmm.recursions import ALIGNMENTS
+from skseqbio.hmm.emissions import family_of
 from skseqbio.hmm.settings import Settings
+
+TopologyLike = Literal["ergodic", "left-right", "cyclic"] | ArrayLike
+EmissionName = Literal["gaussian", "student", "exemplar", "categorical", "poisson"]
+CovarianceType = Literal["diag", "spherical", "full", "tied"]
+Alignment = Literal["forward", "viterbi", "uniform", "parts"]
+Inference = Literal["auto", "exact", "variational"]
 
 #: The parameters that describe one stream's models.
 MODEL_PARAMETERS = (
@@ -32,10 +36,11 @@ MODEL_PARAMETERS = (
     "n_init",
 )
 
-_MOST_JOINT_STATES = {"auto": 2**12, "exact": 2**16}
-_MOST_EXACT_BYTES = 2**30
+#: The limits of exact inference, whose time and memory grow with the number of joint states.
+_MAX_JOINT_STATES = {"auto": 2**12, "exact": 2**16, "variational": 0}
+_MAX_EXACT_BYTES = 2**30
 
-# For each emission, the parameters that it has no use for, with the value that leaves them out.
+#: For each emission without covariances, the parameters that must keep their default values.
 _UNUSED: dict[str, dict[str, Any]] = {
     "exemplar": {"covariance_type": "diag", "n_mix": 1},
     "categorical": {"covariance_type": "diag", "n_mix": 1, "covariance_pooling": 0.0},
@@ -43,27 +48,25 @@ _UNUSED: dict[str, dict[str, Any]] = {
 }
 
 
-def make_settings(parameters: Mapping[str, Any], seed: int) -> Settings:
+def make_settings(parameters: Mapping[str, Any], seed: int, min_iter: int = 1) -> Settings:
     """Check the `MODEL_PARAMETERS`, and refuse combinations that make no sense."""
     given = {name: parameters[name] for name in MODEL_PARAMETERS}
-    for name in ("n_states", "n_mix", "max_iter", "n_init"):
-        given[name] = int(check_scalar(given[name], name, Integral, min_val=1))
+    for name, least in {"n_states": 1, "n_mix": 1, "max_iter": min_iter, "n_init": 1}.items():
+        given[name] = int(check_scalar(given[name], name, Integral, min_val=least))
     given["dof"] = check_number(given["dof"], "dof", np.inf, "neither")
-    floor = given["variance_floor"]
-    given["variance_floor"] = (
-        None if floor == "auto" else check_number(floor, "variance_floor", np.inf, "neither")
-    )
-    given["tol"] = (
-        None if given["tol"] == "auto" else check_number(given["tol"], "tol", np.inf, "both")
-    )
-    # Automatic pooling starts as none, until training has seen the data.
-    is_automatic = isinstance(pooling := given["covariance_pooling"], str) and pooling == "auto"
-    given["covariance_pooling"] = (
-        0.0 if is_automatic else check_number(pooling, "covariance_pooling", 1, "both")
-    )
-    check_choice(given["emission"], "emission", FAMILIES)
-    check_choice(given["covariance_type"], "covariance_type", STRUCTURES)
-    check_choice(given["alignment"], "alignment", ALIGNMENTS)
+    for name, largest, boundaries in (
+        ("variance_floor", np.inf, "neither"),
+        ("tol", np.inf, "both"),
+        ("covariance_pooling", 1, "both"),
+    ):
+        is_auto = isinstance(given[name], str) and given[name] == "auto"
+        given[name] = None if is_auto else check_number(given[name], name, largest, boundaries)
+    # Automatic pooling is 0 until training has seen the data.
+    auto_pooling = given["covariance_pooling"] is None
+    given["covariance_pooling"] = given["covariance_pooling"] or 0.0
+    check_choice(given["emission"], "emission", get_args(EmissionName))
+    check_choice(given["covariance_type"], "covariance_type", get_args(CovarianceType))
+    check_choice(given["alignment"], "alignment", get_args(Alignment))
     refuse_unless(given, _UNUSED.get(given["emission"], {}), f"emission={given['emission']!r}")
     if given["alignment"] == "parts":
         refuse_unless(given, {"emission": "exemplar"}, "alignment='parts'")
@@ -75,21 +78,21 @@ def make_settings(parameters: Mapping[str, Any], seed: int) -> Settings:
             "alignment='uniform' needs a topology in which every state may stay, or move to the "
             "next one."
         )
-    has_covariances = given["emission"] not in _UNUSED
-    return Settings(topology, seed=seed, is_cautious=is_automatic and has_covariances, **given)
+    auto_pooling &= given["emission"] not in _UNUSED
+    return Settings(topology, seed=seed, auto_pooling=auto_pooling, **given)
 
 
 def with_layers(
     settings: Settings, given: Mapping[str, Any], n_layers: Any, n_frames: int
 ) -> Settings:
-    """The settings of a linear factorial model that is trained on so many frames."""
+    """The settings of a linear factorial model that is trained on ``n_frames`` frames."""
     n_layers = int(check_scalar(n_layers, "n_layers", Integral, min_val=1))
     inference = given["inference"]
-    check_choice(inference, "inference", ("auto", "exact", "variational"))
+    check_choice(inference, "inference", get_args(Inference))
     refuse_unless(given, {"emission": "gaussian", "n_mix": 1}, "the 'linear' factorial model")
-    n_joint, most = settings.n_states**n_layers, _MOST_JOINT_STATES.get(inference, 0)
+    n_joint, most = settings.n_states**n_layers, _MAX_JOINT_STATES[inference]
     n_tables = n_layers + 4
-    fits = n_joint <= most and 8 * n_tables * n_joint * n_frames <= _MOST_EXACT_BYTES
+    fits = n_joint <= most and 8 * n_tables * n_joint * n_frames <= _MAX_EXACT_BYTES
     if inference == "exact" and not fits:
         raise ValueError(
             f"inference='exact' cannot hold n_states ** n_layers = {settings.n_states} ** "
@@ -101,30 +104,17 @@ def with_layers(
     return settings._replace(n_layers=n_layers, variational=not fits)
 
 
-def as_arrays(parameters: Mapping[str, Any] | None, owner: str) -> dict[str, Floats]:
-    """Copies of a model's parameters, as arrays of numbers."""
-    if not isinstance(parameters, Mapping | None):
-        raise TypeError(f"{owner} must be a dict of parameters, but is {parameters!r}.")
-    arrays: dict[str, Floats] = {}
-    for name, values in (parameters or {}).items():
-        try:
-            arrays[name] = np.array(values, dtype=np.float64, ndmin=1)
-        except (TypeError, ValueError) as error:
-            raise ValueError(f"{owner}'s {name} is not an array of numbers: {error}") from error
-    return arrays
-
-
 def check_readable(streams: Streams, settings: Mapping[str, Settings]) -> None:
     """Refuse the first sequence that its stream's emission cannot read."""
     for name, sequences in streams.items():
         family = family_of(settings[name])
         for index, sequence in enumerate(sequences):
-            if objection := family.objection(sequence, settings[name]):
-                raise ValueError(f"{sample_name(index, name)} {objection}")
+            if reason := family.why_unreadable(sequence, settings[name]):
+                raise ValueError(f"{sample_name(index, name)} {reason}")
 
 
 def draw_seed(random_state: Any) -> int:
-    """The engine's seed, from a ``random_state`` as scikit-learn takes it."""
+    """An integer seed, from a ``random_state`` as scikit-learn takes it."""
     return int(check_random_state(random_state).randint(2**31 - 1))
 
 
@@ -135,7 +125,7 @@ def check_choice(value: Any, name: str, choices: Collection[str]) -> None:
 
 
 def refuse_unless(given: Mapping[str, Any], required: Mapping[str, Any], context: str) -> None:
-    """Refuse the first parameter whose value is not the only one that suits ``context``."""
+    """Raise an error unless the parameters have the values that ``context`` requires."""
     for name, value in required.items():
         if not np.array_equal(given[name], value):
             raise ValueError(
@@ -161,7 +151,7 @@ def check_stream_weights(weights: Any, names: Collection[str]) -> dict[str, floa
 
 
 def check_stream_names(by_stream: Mapping[str, Any], name: str, names: Collection[str]) -> None:
-    """Refuse a dict that speaks of a stream which the samples do not have."""
+    """Refuse a dict that names a stream which the samples do not have."""
     unknown = [key for key in by_stream if key not in names]
     if unknown:
         raise ValueError(f"{name} names {unknown}, but the streams are {list(names)}.")
@@ -186,6 +176,7 @@ def class_log_prior(prior: Any, classes: NDArray[Any], counts: NDArray[Any]) -> 
 
 
 def check_number(value: Any, name: str, largest: float, boundaries: str) -> float:
+    """A number from 0 to ``largest``. ``boundaries`` says which of those two are allowed."""
     check_scalar(value, name, Real, min_val=0, max_val=largest, include_boundaries=boundaries)
     if np.isnan(value):
         raise ValueError(f"{name} must be a number, but is NaN.")

@@ -1,17 +1,18 @@
 """One hidden Markov model for each class, or for each training sequence."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from skseqbio._types import Ints
+from skseqbio.classifiers.base import BaseHMMClassifier
 from skseqbio.classifiers.parameters import check_choice
-from skseqbio.classifiers.states import GenerativeHMMClassifier
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class HMMClassifier(GenerativeHMMClassifier):
-    """Give a sequence to the class whose hidden Markov model explains it best.
+class HMMClassifier(BaseHMMClassifier):
+    """Assign a sequence to the class whose hidden Markov model explains it best.
 
     Streams are concatenated frame by frame.
 
@@ -22,20 +23,20 @@ class HMMClassifier(GenerativeHMMClassifier):
     model_per : {"class", "sequence"}, default="class"
         With "sequence", each training sample has a model, and a class scores as its best model.
     topology : {"ergodic", "left-right", "cyclic"} or boolean matrix, default="ergodic"
-        The allowed moves: any; stay or go to the next state, starting in the first; the same
-        round a ring, starting anywhere; or those where ``topology[i, j]`` is true.
+        The allowed transitions. "ergodic" allows all. "left-right" starts in the first state, and
+        stays or goes to the next one. "cyclic" also goes from the last state to the first, and
+        starts anywhere. A matrix allows those where ``topology[i, j]`` is true.
     emission : {"gaussian", "student", "exemplar", "categorical", "poisson"}, default="gaussian"
-        How a state explains a frame. "student" withstands outliers, "exemplar" is the cosine
-        distance of Chen et al., "categorical" reads whole numbers as symbols, and "poisson" as
-        counts.
+        The distribution of a state's frames. "student" withstands outliers, "exemplar" is the
+        cosine distance of Chen et al., "categorical" is for symbols, and "poisson" for counts.
     covariance_type : {"diag", "spherical", "full", "tied"}, default="diag"
         "tied" is one full matrix for all the states of a model.
     covariance_pooling : float from 0 to 1, or "auto", default="auto"
-        How far each covariance is drawn toward the within-state covariance of all classes. "auto"
-        is 1 where frames are few for their width and the classes' means differ, and otherwise 0.
+        How far each covariance is shrunk toward the within-state covariance of all classes. "auto"
+        is 1 if there are few frames per feature and the classes' means differ, and otherwise 0.
     variance_floor : float or "auto", default="auto"
-        The least variance, as a share of the feature's variance over all training data. "auto"
-        rises from 0.001 to 0.3 as the frames for each state get fewer.
+        The smallest variance, as a fraction of the feature's variance over all training data.
+        "auto" rises from 0.001 to 0.3 as the frames per state get fewer.
     n_mix : int, default=1
         Gaussian or Student-t components in each state.
     dof : float, default=4.0
@@ -47,17 +48,17 @@ class HMMClassifier(GenerativeHMMClassifier):
     class_prior : {"uniform", "empirical"}, dict or array-like, optional
         Uniform by default. An array follows the order of ``classes_``.
     max_iter : int, default=200
-        The most EM iterations. Reaching it gives one `ConvergenceWarning`.
+        The maximum number of EM iterations. Reaching it gives one `ConvergenceWarning`.
     tol : float or "auto", default="auto"
-        With "auto", a model has converged when its shrinking gains show that less than 0.2 per
-        parameter is left to gain in log-likelihood. With a number, it has converged when an
-        iteration gains less than that per frame, and 0 runs all iterations.
+        With a number, a model has converged when an iteration gains less log-likelihood than that
+        per frame, and 0 runs all iterations. With "auto", it has converged when the gain that
+        remains, extrapolated from the last iterations, is below 0.2 per parameter.
     n_init : int, default=1
         Random starts, of which each class keeps the best.
     random_state : int or RandomState, optional
         Seeds the starts.
     n_jobs : int, optional
-        joblib workers, which take blocks of classes. Small jobs run without them.
+        The number of joblib workers, which divide the classes among them. Small jobs use none.
     verbose : int, default=0
         Show a progress bar while training.
 
@@ -101,7 +102,7 @@ class HMMClassifier(GenerativeHMMClassifier):
     ['down']
     """
 
-    model_per: str = "class"
+    model_per: Literal["class", "sequence"] = "class"
 
     @property
     def _joins_streams(self) -> bool:

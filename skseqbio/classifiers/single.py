@@ -15,18 +15,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from skseqbio import _samples
 from skseqbio._samples import ONLY_STREAM, Sequences
-from skseqbio._types import Floats, Ints
+from skseqbio._types import Floats, Ints, Samples
 from skseqbio.classifiers import parameters as checks
+from skseqbio.classifiers.inputs import as_numbers, forget_fit, learn_vocabulary
 from skseqbio.classifiers.streaming import StateStream
-from skseqbio.classifiers.symbols import as_numbers, learn_vocabulary
-from skseqbio.hmm import decoding
-from skseqbio.hmm.given import train_one
+from skseqbio.hmm.baum_welch import train_one
 from skseqbio.hmm.models import Models
-from skseqbio.hmm.scoring import score
+from skseqbio.hmm.scoring import best_paths, score, state_posteriors
 from skseqbio.hmm.settings import Settings
 
-#: The log-likelihood per parameter that a converged model may still lack.
-_SLACK = 0.001
+#: `Settings.auto_tol` is stricter than in a classifier, since here the parameters are the result.
+_AUTO_TOL = 0.001
 #: The frames that k-means draws for each state. More would take longer than they help.
 _CLUSTERED_PER_STATE = 500
 
@@ -54,28 +53,28 @@ class HMM(DensityMixin, BaseEstimator):
     topology, emission, covariance_type, n_mix, dof
         As in `HMMClassifier`.
     n_layers : int, optional
-        Makes it a linear factorial model: so many independent chains each add a vector to the mean.
+        Makes it a linear factorial model with this many chains, each adding a vector to the mean.
     inference : {"auto", "exact", "variational"}, default="auto"
         For the factorial model, as in `FactorialHMMClassifier`.
     init : dict, optional
-        First values of any of the fitted parameters, under their names without the underscore, such
-        as ``"means"``. A zero in ``"startprob"`` or ``"transmat"`` stays zero.
+        Initial values for any of the fitted parameters, under their names without the underscore,
+        such as ``"means"``. A zero in ``"startprob"`` or ``"transmat"`` stays zero.
     fixed : tuple of str, default=()
         The names in ``init`` whose values training must keep.
     warm_start : bool, default=False
-        Whether `fit` goes on from the parameters of the last fit, in place of ``init``.
+        Whether `fit` continues from the parameters of the last fit, in place of ``init``.
     prior_weight : float, default=0.001
-        The weight of each prior, in frames. The priors keep unseen moves and symbols possible, and
-        variances above zero. The default is close to maximum likelihood; 1 suits few frames.
+        The weight of each prior, in frames. The priors keep unseen transitions and symbols
+        possible, and variances above zero. The default is close to maximum likelihood. With few
+        frames, use 1.
     variance_floor : float, default=1e-6
-        The least variance, as a share of the feature's variance over all frames.
+        The smallest variance, as a fraction of the feature's variance over all frames.
     max_iter : int, default=1000
-        The most EM iterations. Reaching it gives a `ConvergenceWarning`. With 0 the model is its
-        start, so a complete ``init`` is used as it is.
+        The maximum number of EM iterations. Reaching it gives a `ConvergenceWarning`. With 0 there
+        is no training, so a complete ``init`` is used as it is.
     tol : float or "auto", default="auto"
-        With "auto", training stops when the shrinking gains show that less than 0.001 per parameter
-        is left to gain in log-likelihood. A number stops it when an iteration gains less than that
-        per frame, and 0 runs all iterations.
+        As in `HMMClassifier`, except that "auto" trains until less than 0.001 per parameter is left
+        to gain in log-likelihood.
     n_init : int, default=1
         Random starts, of which the best is kept.
     random_state : int or RandomState, optional
@@ -102,13 +101,13 @@ class HMM(DensityMixin, BaseEstimator):
     """
 
     n_states: int = field(default=4, kw_only=False)
-    topology: Literal["ergodic", "left-right", "cyclic"] | ArrayLike = "ergodic"
-    emission: Literal["gaussian", "student", "exemplar", "categorical", "poisson"] = "gaussian"
-    covariance_type: Literal["diag", "spherical", "full", "tied"] = "diag"
+    topology: checks.TopologyLike = "ergodic"
+    emission: checks.EmissionName = "gaussian"
+    covariance_type: checks.CovarianceType = "diag"
     n_mix: int = 1
     dof: float = 4.0
     n_layers: int | None = None
-    inference: Literal["auto", "exact", "variational"] = "auto"
+    inference: checks.Inference = "auto"
     init: Mapping[str, ArrayLike] | None = None
     fixed: Sequence[str] = ()
     warm_start: bool = False
@@ -117,9 +116,9 @@ class HMM(DensityMixin, BaseEstimator):
     max_iter: int = 1000
     tol: float | Literal["auto"] = "auto"
     n_init: int = 1
-    random_state: Any = None
+    random_state: int | np.random.RandomState | None = None
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Samples, y: Samples | None = None) -> Self:
         """Train the model by expectation-maximisation.
 
         Parameters
@@ -133,10 +132,10 @@ class HMM(DensityMixin, BaseEstimator):
         self
         """
         is_warm = bool(self.warm_start) and self.__sklearn_is_fitted__()
-        given = self._shown() if is_warm else checks.as_arrays(self.init, "init")
+        given = self._public_parameters() if is_warm else _as_arrays(self.init, "init")
         symbols = self._model.parameters().get("symbols") if is_warm else None
         if not is_warm:
-            self._forget()
+            forget_fit(self)
         sequences, is_single = self._read(X, reset=not is_warm)
         settings = self._settings(given, sum(map(len, sequences)))
         checks.check_readable({ONLY_STREAM: sequences}, {ONLY_STREAM: settings})
@@ -149,15 +148,12 @@ class HMM(DensityMixin, BaseEstimator):
             if name == "symbols":
                 self.symbols_ = self._vocabulary.get(ONLY_STREAM, values)
                 continue
-            # Inside, means are kept relative to the data, which rounds them.
+            # Given values are returned exactly, without the rounding from centring the means.
             is_unchanged = name in given and (name in settings.fixed or not settings.max_iter)
-            setattr(
-                self,
-                f"{name}_",
-                given[name].reshape(values.shape[1:]).copy() if is_unchanged else values[0].copy(),
-            )
+            fitted = given[name].reshape(values.shape[1:]) if is_unchanged else values[0]
+            setattr(self, f"{name}_", fitted.copy())
             self._names.append(name)
-        self._key = self._fingerprint()
+        self._fitted_fingerprint = self._fingerprint()
         self.history_, self.converged_ = model.history[0], bool(model.converged[0])
         self.n_iter_ = len(self.history_)
         if settings.max_iter and not self.converged_:
@@ -165,7 +161,7 @@ class HMM(DensityMixin, BaseEstimator):
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: Samples) -> Any:
         """The most probable path of states, by the Viterbi algorithm.
 
         Parameters
@@ -178,10 +174,10 @@ class HMM(DensityMixin, BaseEstimator):
             A factorial model gives shape (n_frames, n_layers).
         """
         model, sequences, is_single = self._prepare(X, must_be_possible=True)
-        paths = decoding.best_paths(model, sequences)
+        paths = best_paths(model, sequences)
         return paths[0] if is_single else paths
 
-    def predict_proba(self, X: Any) -> Any:
+    def predict_proba(self, X: Samples) -> Any:
         """The probability of each state in each frame, given the whole sequence.
 
         Parameters
@@ -194,10 +190,10 @@ class HMM(DensityMixin, BaseEstimator):
             A factorial model gives shape (n_frames, n_layers, n_states).
         """
         model, sequences, is_single = self._prepare(X, must_be_possible=True)
-        posteriors = decoding.state_posteriors(model, sequences)
+        posteriors = state_posteriors(model, sequences)
         return posteriors[0] if is_single else posteriors
 
-    def log_likelihood(self, X: Any) -> Any:
+    def log_likelihood(self, X: Samples) -> Any:
         """The log-likelihood of each whole sequence, summed over all paths.
 
         Parameters
@@ -212,7 +208,7 @@ class HMM(DensityMixin, BaseEstimator):
         scores = score(model, sequences)[:, 0]
         return float(scores[0]) if is_single else scores
 
-    def score(self, X: Any, y: Any = None) -> float:
+    def score(self, X: Samples, y: Any = None) -> float:
         """The mean log-likelihood per observed frame; higher is better.
 
         Parameters
@@ -224,10 +220,10 @@ class HMM(DensityMixin, BaseEstimator):
         -------
         float
         """
-        log_likelihood, n_frames = self._total(X)
+        log_likelihood, n_frames = self._log_likelihood_and_frames(X)
         return log_likelihood / n_frames
 
-    def bic(self, X: Any) -> float:
+    def bic(self, X: Samples) -> float:
         """The Bayesian information criterion; lower is better.
 
         It is ``-2 * log_likelihood + n_parameters * log(n_frames)``. Fixed parameters do not count.
@@ -240,10 +236,12 @@ class HMM(DensityMixin, BaseEstimator):
         -------
         float
         """
-        log_likelihood, n_frames = self._total(X)
+        log_likelihood, n_frames = self._log_likelihood_and_frames(X)
         return float(self._model.n_parameters() * np.log(n_frames) - 2 * log_likelihood)
 
-    def sample(self, n_frames: int = 1, *, random_state: Any = None) -> tuple[NDArray[Any], Ints]:
+    def sample(
+        self, n_frames: int = 1, *, random_state: int | np.random.RandomState | None = None
+    ) -> tuple[NDArray[Any], Ints]:
         """Draw one sequence.
 
         Parameters
@@ -262,7 +260,7 @@ class HMM(DensityMixin, BaseEstimator):
         frames, states = self._current_model().draw(n_frames, np.random.default_rng(seed))
         return (self.symbols_[frames] if self._vocabulary else frames), states
 
-    def forecast(self, X: Any, n_frames: int = 1) -> Any:
+    def forecast(self, X: Samples, n_frames: int = 1) -> Any:
         """The states and frames to expect after the end of a sequence.
 
         Parameters
@@ -278,15 +276,15 @@ class HMM(DensityMixin, BaseEstimator):
         """
         check_scalar(n_frames, "n_frames", Integral, min_val=1)
         model, sequences, is_single = self._prepare(X, must_be_possible=True)
-        shown = {name: values[0] for name, values in model.parameters().items()}
-        means = shown["emissionprob" if "emissionprob" in shown else "means"]
-        if "weights" in shown:
-            means = np.einsum("km,kmd->kd", shown["weights"], means)
+        fitted = {name: values[0] for name, values in model.parameters().items()}
+        means = fitted["emissionprob" if "emissionprob" in fitted else "means"]
+        if "weights" in fitted:
+            means = np.einsum("km,kmd->kd", fitted["weights"], means)
         forecasts = []
-        for posteriors in decoding.state_posteriors(model, sequences):
+        for posteriors in state_posteriors(model, sequences):
             states = [posteriors[-1]]
             for _ in range(n_frames):
-                states.append(np.einsum("...i,...ij->...j", states[-1], shown["transmat"]))
+                states.append(np.einsum("...i,...ij->...j", states[-1], fitted["transmat"]))
             ahead = np.array(states[1:])
             forecasts.append(Forecast(ahead, np.tensordot(ahead, means, axes=ahead.ndim - 1)))
         return forecasts[0] if is_single else forecasts
@@ -310,60 +308,57 @@ class HMM(DensityMixin, BaseEstimator):
         return tags
 
     def _settings(self, given: Mapping[str, Floats], n_frames: int) -> Settings:
-        max_iter = int(check_scalar(self.max_iter, "max_iter", Integral, min_val=0))
         fixed = (self.fixed,) if isinstance(self.fixed, str) else tuple(self.fixed)
         if missing := [name for name in fixed if name not in given]:
             raise ValueError(f"fixed names {missing}, but init gives only {list(given)}.")
-        parameters = self.get_params(deep=False) | {"max_iter": 1}
-        parameters |= {"covariance_pooling": 0.0, "alignment": "forward"}
-        settings = checks.make_settings(parameters, checks.draw_seed(self.random_state))
+        parameters = self.get_params(deep=False) | {"covariance_pooling": 0, "alignment": "forward"}
+        settings = checks.make_settings(parameters, checks.draw_seed(self.random_state), min_iter=0)
         if self.n_layers is not None:
             settings = checks.with_layers(settings, parameters, self.n_layers, n_frames)
         prior_weight = checks.check_number(self.prior_weight, "prior_weight", np.inf, "neither")
         return settings._replace(
-            max_iter=max_iter,
-            slack=_SLACK,
+            auto_tol=_AUTO_TOL,
             prior_weight=prior_weight,
             fixed=fixed,
-            most_clustered=_CLUSTERED_PER_STATE * settings.n_states,
+            max_clustered_frames=_CLUSTERED_PER_STATE * settings.n_states,
         )
 
-    def _forget(self) -> None:
-        for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
-            delattr(self, name)
-
-    def _shown(self) -> dict[str, Floats]:
-        return checks.as_arrays({name: getattr(self, f"{name}_") for name in self._names}, "HMM")
+    def _public_parameters(self) -> dict[str, Floats]:
+        return _as_arrays({name: getattr(self, f"{name}_") for name in self._names}, "HMM")
 
     def _current_model(self) -> Models:
         """The model as the public attributes have it, since users may assign to those."""
-        if not self.__sklearn_is_fitted__():
+        if not self.__sklearn_is_fitted__():  # check_is_fitted alone is slow for short sequences.
             check_is_fitted(self)
-        is_as_fitted = self._fingerprint() == self._key
-        return self._model if is_as_fitted else self._model.with_parameters(self._shown())
+        if self._fingerprint() == self._fitted_fingerprint:
+            return self._model
+        return self._model.with_parameters(self._public_parameters())
 
     def _fingerprint(self) -> list[tuple[Any, ...]]:
-        shown = (np.asarray(getattr(self, f"{name}_")) for name in self._names)
-        return [(array.shape, array.tobytes()) for array in shown]
+        arrays = (np.asarray(getattr(self, f"{name}_")) for name in self._names)
+        return [(array.shape, array.tobytes()) for array in arrays]
 
     def _prepare(self, X: Any, must_be_possible: bool = False) -> tuple[Models, Sequences, bool]:
         model = self._current_model()
-        sequences, is_single = self._read(X, reset=False)
-        checks.check_readable({ONLY_STREAM: sequences}, {ONLY_STREAM: model.settings})
+        sequences, is_single = self._read_probes(X)
         has_zeros = hasattr(self, "emissionprob_") and not np.all(self.emissionprob_)
         if must_be_possible and has_zeros and np.isinf(score(model, sequences)).any():
             raise ValueError("X has no path: the zeros in emissionprob_ make it impossible.")
         return model, sequences, is_single
 
-    def _total(self, X: Any) -> tuple[float, float]:
+    def _log_likelihood_and_frames(self, X: Any) -> tuple[float, float]:
         model, sequences, _ = self._prepare(X)
         n_frames = _samples.observed_lengths(sequences).sum()
         return float(score(model, sequences).sum()), float(n_frames)
 
     def _read_update(self, frames: Any) -> Floats:
-        sequences, _ = self._read([_samples.as_frames(frames, self.n_features_in_)], reset=False)
+        (sequence,), _ = self._read_probes([_samples.as_frames(frames, self.n_features_in_)])
+        return sequence
+
+    def _read_probes(self, X: Any) -> tuple[Sequences, bool]:
+        sequences, is_single = self._read(X, reset=False)
         checks.check_readable({ONLY_STREAM: sequences}, {ONLY_STREAM: self._model.settings})
-        return sequences[0]
+        return sequences, is_single
 
     def _read(self, X: Any, reset: bool) -> tuple[Sequences, bool]:
         """The sequences as numbers, and whether ``X`` was a single one."""
@@ -391,6 +386,19 @@ class HMM(DensityMixin, BaseEstimator):
             self._columns = columns
             self.n_features_in_: int = streams[ONLY_STREAM][0].shape[1]
         return streams[ONLY_STREAM], is_single
+
+
+def _as_arrays(parameters: Mapping[str, Any] | None, owner: str) -> dict[str, Floats]:
+    """Copies of a model's parameters, as arrays of numbers."""
+    if not isinstance(parameters, Mapping | None):
+        raise TypeError(f"{owner} must be a dict of parameters, but is {parameters!r}.")
+    arrays: dict[str, Floats] = {}
+    for name, values in (parameters or {}).items():
+        try:
+            arrays[name] = np.array(values, dtype=np.float64, ndmin=1)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"{owner}'s {name} is not an array of numbers: {error}") from error
+    return arrays
 
 
 def _known_states(y: Any, sequences: Sequences, settings: Settings) -> list[Ints]:

@@ -1,9 +1,10 @@
-"""Answers for a live signal, frame by frame, in constant memory."""
+"""Online inference: results for a live signal, frame by frame, in constant memory."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from skseqbio._samples import Streams
 from skseqbio._types import Floats
@@ -12,8 +13,8 @@ from skseqbio.hmm.models import Models
 from skseqbio.hmm.recursions import Filter
 
 
-class _Follower:
-    """The forward recursion of some models on one stream of frames."""
+class _ModelFilter:
+    """A `Filter` that takes frames, and computes their log-emissions under these models."""
 
     def __init__(self, models: Models) -> None:
         settings = models.settings
@@ -37,14 +38,14 @@ class StateStream:
     Attributes
     ----------
     log_likelihood : float
-        Of all the frames so far.
+        The log-likelihood of all the frames so far.
     """
 
     def __init__(self, model: Models, read: Callable[[Any], Floats]) -> None:
-        self._model, self._read, self._follower = model, read, _Follower(model)
+        self._model, self._read, self._filter = model, read, _ModelFilter(model)
         self.log_likelihood = 0.0
 
-    def update(self, frames: Any) -> Floats:
+    def update(self, frames: ArrayLike) -> Floats:
         """Take the next frames.
 
         Parameters
@@ -57,10 +58,10 @@ class StateStream:
             The probability of each state, given the frames up to that one. A factorial model gives
             shape (n_frames, n_layers, n_states).
         """
-        log_probabilities, totals = self._follower.update(self._read(frames))
+        log_probabilities, totals = self._filter.update(self._read(frames))
         self.log_likelihood = float(totals[0, -1])
         by_layer = layer_marginals(np.exp(log_probabilities), self._model.chain.joint_shape)[0]
-        return np.moveaxis(by_layer[self._model.shown_layers], -1, 0)
+        return np.moveaxis(by_layer[self._model.layer_index], -1, 0)
 
 
 class ScoreStream:
@@ -72,11 +73,11 @@ class ScoreStream:
         read: Callable[[Any], Streams],
         decide: Callable[[dict[str, Floats], dict[str, Floats]], Floats],
     ) -> None:
-        self._followers = {name: _Follower(own) for name, own in models.items()}
+        self._filters = {name: _ModelFilter(own) for name, own in models.items()}
         self._read, self._decide = read, decide
         self._n_observed = dict.fromkeys(models, 0.0)
 
-    def update(self, frames: Any) -> Floats:
+    def update(self, frames: ArrayLike | Mapping[str, ArrayLike]) -> Floats:
         """Take the next frames.
 
         Parameters
@@ -90,7 +91,7 @@ class ScoreStream:
         """
         log_likelihoods, lengths = {}, {}
         for name, (own,) in self._read(frames).items():
-            log_likelihoods[name] = self._followers[name].update(own)[1].T
+            log_likelihoods[name] = self._filters[name].update(own)[1].T
             n_observed = self._n_observed[name] + (~np.isnan(own)).mean(axis=1).cumsum()
             self._n_observed[name], lengths[name] = n_observed[-1], np.maximum(n_observed, 1)
         return self._decide(log_likelihoods, lengths)

@@ -18,20 +18,17 @@ def check_labels(y: Any) -> NDArray[Any]:
     labels = column_or_1d(y, warn=True)
     assert_all_finite(labels, input_name="y")
     with warnings.catch_warnings():
-        # One sample a person is ordinary here, and no sign of a regression target.
+        # One sample per person is ordinary here, and not a sign of a regression target.
         warnings.filterwarnings("ignore", "The number of unique classes")
-        if labels.dtype == object:
-            check_classification_targets(labels.tolist())
-        else:
-            check_classification_targets(labels)
+        check_classification_targets(labels.tolist() if labels.dtype == object else labels)
     return labels
 
 
 def check_weights(sample_weight: Any, n_samples: int) -> Floats:
-    """Weights as counts of samples.
+    """The weights, scaled up if their mean is below one.
 
-    Priors weigh a frame or so, and would swamp data whose weights sum to one. So weights that
-    average less than one are scaled up to that.
+    A weight counts as a number of samples. The priors weigh about one frame, and would swamp data
+    whose weights sum to one.
     """
     if sample_weight is None:
         return np.ones(n_samples)
@@ -50,14 +47,14 @@ def check_weights(sample_weight: Any, n_samples: int) -> Floats:
 
 
 def class_indices(classes: NDArray[Any], labels: Any) -> Ints:
-    """The place of each label among the fitted classes."""
-    places = {label: place for place, label in enumerate(classes.tolist())}
+    """The index of each label among the fitted classes."""
+    index_of = {label: index for index, label in enumerate(classes.tolist())}
     try:
-        return np.array([places[label] for label in np.asarray(labels).tolist()])
+        return np.array([index_of[label] for label in np.asarray(labels).tolist()])
     except KeyError as error:
         raise ValueError(f"The label {error} is not one of the fitted classes.") from None
 
 
 def group_indices(groups: Ints) -> list[Ints]:
-    """The positions that hold 0, those that hold 1, and so on."""
+    """The indices where ``groups`` is 0, those where it is 1, and so on."""
     return np.split(np.argsort(groups, kind="stable"), np.bincount(groups).cumsum()[:-1])

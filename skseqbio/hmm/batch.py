@@ -1,10 +1,13 @@
-"""Sequences of unequal length as arrays, with little padding.
+"""Packing sequences of unequal length into arrays, with little padding.
 
-A slot is the place of one frame, or of padding, on an axis that runs over all a model's sequences.
+A *batch* holds the sequences of one or more models. It is divided into *buckets*: sequences of
+similar length that are padded to the same length. The buckets lie end to end on one flat axis, and
+each *position* on that axis holds a frame or padding. Emissions see only the flat axis, and the
+recursions see one bucket at a time.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -13,24 +16,23 @@ import numpy as np
 
 from skseqbio._types import Bools, Floats, Ints
 from skseqbio.hmm.chain import Chain
-from skseqbio.hmm.recursions import Smoothed, forward_backward, viterbi
+from skseqbio.hmm.recursions import Expectations, equal_division, forward_backward, viterbi
 from skseqbio.hmm.stack import Stack
 
 
 class Subject(NamedTuple):
-    """The training sequences of one model, longest first, and the weight of each."""
+    """The training set of one model: its sequences, longest first, and the weight of each."""
 
     sequences: list[Floats]
     weights: Floats
 
     @property
     def lengths(self) -> list[int]:
-        """The number of frames in each sequence."""
         return [len(sequence) for sequence in self.sequences]
 
 
 def make_subject(sequences: Sequence[Floats], weights: Any) -> Subject:
-    """Put sequences in an order that depends only on their values, and merge equal ones.
+    """Sort sequences by their content, and merge equal ones by adding their weights.
 
     Training then gives the same model for any order of the samples, and for a repeated sample
     as for a weighted one. A change of units keeps the order.
@@ -42,7 +44,7 @@ def make_subject(sequences: Sequence[Floats], weights: Any) -> Subject:
 
 def content_ranks(sequences: Sequence[Floats]) -> Ints:
     """Number the distinct sequences from zero: the longest first, and then by their values."""
-    # The first value nearly always settles the order, and else the first few frames do.
+    # Sort keys are extended only where they tie: to the first four frames, and then to all frames.
     keys: list[tuple[Any, ...]] = [(-len(s), min(np.inf, s.item(0))) for s in sequences]
     for n_frames in (4, None):
         repeats = Counter(keys)
@@ -54,145 +56,134 @@ def content_ranks(sequences: Sequence[Floats]) -> Ints:
     return np.array([rank_of[key] for key in keys])
 
 
-class Panel(NamedTuple):
-    """Sequences of like length, padded to one, and stored frame by frame in a run of slots."""
+def _sortable_bytes(sequence: Floats) -> bytes:
+    """Bytes that compare as the values do, with NaN last and with -0 equal to 0."""
+    bits = (np.fmin(sequence, np.inf, dtype=np.float64) + 0.0).view(np.int64)
+    return np.where(bits < 0, ~bits, bits ^ np.int64(-(2**63))).astype(">i8").tobytes()
 
-    slots: slice
-    members: slice  #: Which of a model's sequences these are.
+
+class Bucket(NamedTuple):
+    """Sequences that are padded to ``n_frames``, stored frame by frame."""
+
+    positions: slice
+    sequences: slice
     n_frames: int
 
     def of(self, values: Any) -> Any:
-        """View this panel's part of (..., n_slots) as (..., n_frames, n_sequences)."""
-        return values[..., self.slots].reshape(*values.shape[:-1], self.n_frames, -1)
+        """View this bucket's part of (..., n_positions) as (..., n_frames, n_sequences)."""
+        return values[..., self.positions].reshape(*values.shape[:-1], self.n_frames, -1)
 
 
 @dataclass(frozen=True, eq=False)
-class Layout(Stack):
-    """Where each frame of each model's sequences lies on one flat axis of slots.
-
-    Emissions see only slots. The recursions see each panel as a table.
-    """
+class Batch(Stack):
+    """Where each model's sequences lie on the axis of positions. `pack` makes one."""
 
     lengths: Ints  #: (n_models, n_sequences); zero where a model has fewer sequences
     sequence_weights: Floats  #: (n_models, n_sequences)
-    panels: tuple[Panel, ...]
-    #: Each slot's known state or -1, shape (n_models, n_slots). None if no state is known.
-    known_states: Ints | None = None
+    buckets: tuple[Bucket, ...]
+    known_states: Ints | None = None  #: (n_models, n_positions); -1 where unknown
 
     @cached_property
-    def slot_frames(self) -> Ints:
-        """The frame number of each slot."""
-        return self._grid(0)
-
-    @cached_property
-    def slot_sequences(self) -> Ints:
-        """The sequence of each slot."""
-        return self._grid(1)
+    def indices(self) -> Ints:
+        """The frame index and the sequence index of each position, shape (2, n_positions)."""
+        return np.hstack([np.mgrid[: b.n_frames, b.sequences].reshape(2, -1) for b in self.buckets])
 
     @cached_property
     def present(self) -> Bools:
-        """Which slots hold a frame, shape (n_models, n_slots)."""
-        return self._by_slot(
-            lambda p: np.arange(p.n_frames)[:, None] < self.lengths[:, None, p.members]
+        """Which positions hold a frame and not padding, shape (n_models, n_positions)."""
+        return _join(
+            [
+                np.arange(b.n_frames)[:, None] < self.lengths[:, None, b.sequences]
+                for b in self.buckets
+            ]
         )
 
     @cached_property
     def weights(self) -> Floats:
-        """The weight of each slot, shape (n_models, n_slots)."""
-        return self._by_slot(
-            lambda p: p.of(self.present) * self.sequence_weights[:, None, p.members]
-        )
+        """The weight of each frame, and zero for padding, shape (n_models, n_positions)."""
+        weights = self.sequence_weights[:, None]
+        return _join([b.of(self.present) * weights[..., b.sequences] for b in self.buckets])
 
     @cached_property
     def reading_order(self) -> Ints:
-        """The slots, sequence by sequence: an order of frames that no other model affects."""
-        return np.argsort(self.slot_sequences, kind="stable")
+        """The positions, sequence by sequence. Other models in the batch do not affect it."""
+        return np.argsort(self.indices[1], kind="stable")
 
-    def sequences(self, values: Any) -> Iterator[Any]:
-        """Cut the first model's (..., n_slots) into (n_frames, ...) for each sequence."""
-        for panel in self.panels:
-            view = np.moveaxis(panel.of(values), (-1, -2), (0, 1))
-            for own, length in zip(view, self.lengths[0, panel.members], strict=True):
-                yield own[:length].copy()
+    def equal_parts(self, n_states: int) -> Ints:
+        """The `equal_division` of every sequence, shape (n_models, n_positions)."""
+        frames, sequences = self.indices
+        return equal_division(frames, self.lengths[:, sequences], n_states)
 
-    def sequence_sums(self, values: Floats) -> Floats:
-        """Sum (n_models, n_slots) over each sequence's frames."""
-        return np.hstack([panel.of(values).sum(axis=1) for panel in self.panels])
+    def unpack(self, values: Any) -> Iterator[Any]:
+        """Split the first model's (..., n_positions) into (n_frames, ...) for each sequence."""
+        for bucket in self.buckets:
+            view = np.moveaxis(bucket.of(values), (-1, -2), (0, 1))
+            for padded, length in zip(view, self.lengths[0, bucket.sequences], strict=True):
+                yield padded[:length].copy()
 
-    def forward_backward(self, chain: Chain, table: Floats) -> Smoothed:
-        """Overwrite log-emissions, shape (n_models, n_states, n_slots), with posteriors."""
-        parts = [forward_backward(chain, p.of(table), p.of(self.weights)) for p in self.panels]
-        return Smoothed(
-            np.hstack([part.log_likelihood for part in parts]),
-            np.sum([part.start_counts for part in parts], axis=0),
-            np.sum([part.move_counts for part in parts], axis=0),
-        )
+    def forward_backward(self, chain: Chain, table: Floats) -> Expectations:
+        """Overwrite log-emissions, shape (n_models, n_states, n_positions), with posteriors."""
+        parts = [forward_backward(chain, b.of(table), b.of(self.weights)) for b in self.buckets]
+        log_likelihoods, starts, transitions = zip(*parts, strict=True)
+        return Expectations(np.hstack(log_likelihoods), np.sum(starts, 0), np.sum(transitions, 0))
 
     def viterbi(self, chain: Chain, table: Floats) -> Ints:
-        """Each slot's joint state on the best path. Overwrites the log-emissions."""
-        paths = [viterbi(chain, p.of(table), self.lengths[:, p.members]) for p in self.panels]
-        return np.hstack([path.reshape(len(path), -1) for path in paths])
+        """The best paths, shape (n_models, n_positions). Overwrites the log-emissions."""
+        return _join(
+            [viterbi(chain, b.of(table), self.lengths[:, b.sequences]) for b in self.buckets]
+        )
 
-    def exclude_other_states(self, table: Floats) -> Floats:
-        """Overwrite with minus infinity the log-emissions that a known state rules out."""
+    def impose_known_states(self, table: Floats) -> Floats:
+        """Where a frame's state is known, set the other states' log-emissions to minus infinity."""
         if (known := self.known_states) is not None:
             is_other = known[:, None] != np.arange(table.shape[1])[:, None]
             np.putmask(table, is_other & (known[:, None] >= 0), -np.inf)
         return table
 
-    def count_moves(self, states: Ints, n_states: int) -> Floats:
-        """Weighted moves along given paths, shape (n_models, n_states, n_states)."""
+    def count_transitions(self, states: Ints, n_states: int) -> Floats:
+        """Weighted counts along the given paths, shape (n_models, n_states, n_states)."""
         counts = np.zeros(len(states) * n_states**2)
-        sources = (np.arange(len(states))[:, None] * n_states + states) * n_states
-        for panel in self.panels:
-            moves = panel.of(sources)[:, :-1] + panel.of(states)[:, 1:]
-            counts += np.bincount(moves.ravel(), panel.of(self.weights)[:, 1:].ravel(), len(counts))
+        row_starts = (np.arange(len(states))[:, None] * n_states + states) * n_states
+        for bucket in self.buckets:
+            cells = bucket.of(row_starts)[:, :-1] + bucket.of(states)[:, 1:]
+            weights = bucket.of(self.weights)[:, 1:]
+            counts += np.bincount(cells.ravel(), weights.ravel(), len(counts))
         return counts.reshape(-1, n_states, n_states)
 
-    def _by_slot(self, of_panel: Callable[[Panel], Any]) -> Any:
-        """Join each panel's (n_models, n_frames, n_sequences) into (n_models, n_slots)."""
-        parts = [of_panel(panel).reshape(len(self.lengths), -1) for panel in self.panels]
-        return parts[0] if len(parts) == 1 else np.hstack(parts)
 
-    def _grid(self, axis: int) -> Ints:
-        grids = [np.mgrid[: panel.n_frames, panel.members][axis] for panel in self.panels]
-        return np.concatenate([grid.ravel() for grid in grids])
-
-
-def pack(subjects: Sequence[Subject]) -> tuple[Floats, Layout]:
-    """Frames of shape (n_models, n_slots, n_features), zero in empty slots, and their layout."""
-    lengths = np.zeros((len(subjects), max(len(s.weights) for s in subjects)), dtype=np.intp)
+def pack(training_sets: Sequence[Subject]) -> tuple[Floats, Batch]:
+    """The zero-padded frames, shape (n_models, n_positions, n_features), and their batch."""
+    n_models, n_features = len(training_sets), training_sets[0].sequences[0].shape[1]
+    lengths = np.zeros((n_models, max(len(one.weights) for one in training_sets)), dtype=np.intp)
     weights = np.zeros(lengths.shape)
-    for row, subject in enumerate(subjects):
-        lengths[row, : len(subject.weights)] = subject.lengths
-        weights[row, : len(subject.weights)] = subject.weights
-    panels = _cut_panels(lengths.max(axis=0))
+    for row, training_set in enumerate(training_sets):
+        lengths[row, : len(training_set.weights)] = training_set.lengths
+        weights[row, : len(training_set.weights)] = training_set.weights
+    buckets = _make_buckets(lengths.max(axis=0))
 
-    # Slots are last in memory, where they make long runs even if features are few.
-    frames = np.zeros((len(subjects), subjects[0].sequences[0].shape[1], panels[-1].slots.stop))
-    for panel in panels:
-        for view, subject in zip(panel.of(frames), subjects, strict=True):
-            for place, sequence in enumerate(subject.sequences[panel.members]):
-                view[:, : len(sequence), place] = sequence.T
-    return frames.swapaxes(1, 2), Layout(lengths, weights, panels)
+    # Positions are the last axis in memory, so NumPy's inner loops are long even with few features.
+    frames = np.zeros((n_models, n_features, buckets[-1].positions.stop))
+    for bucket in buckets:
+        for view, training_set in zip(bucket.of(frames), training_sets, strict=True):
+            for column, sequence in enumerate(training_set.sequences[bucket.sequences]):
+                view[:, : len(sequence), column] = sequence.T
+    return frames.swapaxes(1, 2), Batch(lengths, weights, buckets)
 
 
-def _cut_panels(lengths: Ints) -> tuple[Panel, ...]:
-    """Start a new panel before padding would outweigh the frames. ``lengths`` fall."""
-    panels = []
-    first = slot = 0
+def _make_buckets(lengths: Ints) -> tuple[Bucket, ...]:
+    """Group decreasing lengths, so that each is more than half of the longest in its bucket."""
+    buckets = []
+    first = start = 0
     while first < len(lengths):
         n_frames = int(lengths[first])
         n_sequences = int((2 * lengths[first:] > n_frames).sum())
-        n_slots = n_frames * n_sequences
-        panels.append(
-            Panel(slice(slot, slot + n_slots), slice(first, first + n_sequences), n_frames)
-        )
-        first, slot = first + n_sequences, slot + n_slots
-    return tuple(panels)
+        stop = start + n_frames * n_sequences
+        buckets.append(Bucket(slice(start, stop), slice(first, first + n_sequences), n_frames))
+        first, start = first + n_sequences, stop
+    return tuple(buckets)
 
 
-def _sortable_bytes(sequence: Floats) -> bytes:
-    """Bytes that compare as the values do, with NaN last."""
-    bits = (np.fmin(sequence, np.inf, dtype=np.float64) + 0.0).view(np.int64)
-    return np.where(bits < 0, ~bits, bits ^ np.int64(-(2**63))).astype(">i8").tobytes()
+def _join(by_bucket: list[Any]) -> Any:
+    """Join each bucket's (n_models, n_frames, n_sequences) into (n_models, n_positions)."""
+    parts = [part.reshape(len(part), -1) for part in by_bucket]
+    return parts[0] if len(parts) == 1 else np.hstack(parts)

@@ -21,7 +21,7 @@ class Chain(Stack):
     ----------
     startprob : ndarray of shape (n_models, n_layers, n_states)
     transmat : ndarray of shape (n_models, n_layers, n_states, n_states)
-        Rows sum to one. A zero forbids the move.
+        Rows sum to one. A zero forbids the transition.
     """
 
     startprob: Floats
@@ -56,7 +56,7 @@ class Chain(Stack):
 
 
 def choose(weights: Floats, uniforms: Any) -> Ints:
-    """An index along the last axis for each uniform draw, in proportion to ``weights``."""
+    """Sample indices along the last axis in proportion to ``weights``, given uniform draws."""
     cumulative = weights.cumsum(axis=-1)
     thresholds = np.asarray(uniforms)[..., None] * cumulative[..., -1:]
     return (cumulative > thresholds).argmax(axis=-1)
@@ -81,10 +81,10 @@ def layer_marginals(joint: Floats, joint_shape: tuple[int, ...]) -> Floats:
 
 
 class Topology(NamedTuple):
-    """Where a chain may start, shape (n_states,), and move, shape (n_states, n_states)."""
+    """The states in which a chain may start, and the transitions that it may take."""
 
-    starts: Bools
-    moves: Bools
+    starts: Bools  #: (n_states,)
+    moves: Bools  #: (n_states, n_states)
 
     @property
     def is_ordered(self) -> bool:
@@ -97,37 +97,30 @@ class Topology(NamedTuple):
         n_starts, n_moves = int(self.starts.sum()), int(self.moves.sum())
         return {"startprob": n_starts - 1, "transmat": n_moves - len(self.moves)}
 
-    def estimate(self, start_counts: Floats, move_counts: Floats, weight: float = 1.0) -> Chain:
-        """The most probable chain, given ``weight`` more counts spread over each row.
+    def estimate(
+        self, start_counts: Floats, transition_counts: Floats, weight: float = 1.0
+    ) -> Chain:
+        """The MAP estimate under a Dirichlet prior that spreads ``weight`` counts over each row.
 
-        That prior keeps every allowed move possible, and gives a row to a state that is never left.
+        The prior keeps every allowed transition possible, even from a state that was never left.
         """
         return Chain(
             _normalise(start_counts * self.starts + weight * _normalise(self.starts)),
-            _normalise(move_counts * self.moves + weight * _normalise(self.moves)),
+            _normalise(transition_counts * self.moves + weight * _normalise(self.moves)),
         )
 
     def log_prior(self, chain: Chain) -> Floats:
-        """For each model, the penalty that `estimate` maximises too, at a weight of 1."""
+        """Each model's log-prior under `estimate` with a weight of 1, up to a constant."""
         starts = log_if_positive(chain.startprob) @ _normalise(self.starts)
         moves = (log_if_positive(chain.transmat) * _normalise(self.moves)).sum(axis=(2, 3))
         return (starts + moves).sum(axis=1)
 
 
 def make_topology(topology: Any, n_states: int) -> Topology:
-    """Build a topology from its name, or from a boolean matrix of allowed moves.
+    """Build a topology from its name, or from a boolean matrix of allowed transitions.
 
     A chain that never moves back starts in the states that no other leads to. Any other chain
     starts anywhere.
-
-    Parameters
-    ----------
-    topology : {"ergodic", "left-right", "cyclic"} or array-like of shape (n_states, n_states)
-    n_states : int
-
-    Returns
-    -------
-    Topology
     """
     stay = np.eye(n_states, dtype=bool)
     if isinstance(topology, str):

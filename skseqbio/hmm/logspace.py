@@ -1,14 +1,13 @@
-"""Arithmetic on log-probabilities, from the functions that NumPy vectorises."""
+"""Arithmetic on log-probabilities. It works in place, and is quicker than SciPy's."""
 
 import numpy as np
 
 from skseqbio._types import Floats
 
-#: A term this far below the largest of its sum is lost in rounding. Raising lower exponents to it
-#: keeps `exp` and later products clear of subnormal numbers, which are many times slower.
-NEGLIGIBLE = -200.0
-_NEGLIGIBLE_BY_BYTES = {8: NEGLIGIBLE, 4: -40.0}
-#: For so few terms, one slow NumPy call takes less time than several quick ones.
+#: A log-term this far below the largest of its sum is lost in rounding, by the bytes of a float.
+#: Clipping there keeps `exp` and later products clear of subnormal numbers, which are very slow.
+_NEGLIGIBLE = {8: -200.0, 4: -40.0}
+#: Up to this many terms, one slow NumPy call takes less time than several quick ones.
 _FEW_TERMS = 1000
 
 
@@ -19,7 +18,7 @@ def log(probabilities: Floats) -> Floats:
 
 
 def log_if_positive(probabilities: Floats) -> Floats:
-    """Natural logarithm, but zero for zero: a prior does not cover what is ruled out."""
+    """Natural logarithm, but 0 for a probability of zero, which a log-prior leaves out."""
     return np.log(np.where(probabilities > 0, probabilities, 1))
 
 
@@ -27,13 +26,13 @@ def exp_relative(log_values: Floats, axis: int | tuple[int, ...]) -> Floats:
     """Overwrite ``log_values`` with ``exp(log_values - peak)``; return the peak along ``axis``."""
     peak = log_values.max(axis=axis, keepdims=True)
     log_values -= peak if peak.min() > -np.inf else np.nan_to_num(peak)
-    log_values.clip(_NEGLIGIBLE_BY_BYTES[log_values.itemsize], 0, out=log_values)
+    log_values.clip(_NEGLIGIBLE[log_values.itemsize], 0, out=log_values)
     np.exp(log_values, out=log_values)
     return peak
 
 
 def softmax(log_values: Floats, axis: int) -> Floats:
-    """Overwrite ``log_values`` with their shares along ``axis``, and return those."""
+    """Overwrite ``log_values`` with their softmax along ``axis``, and return that."""
     exp_relative(log_values, axis)
     log_values /= log_values.sum(axis=axis, keepdims=True)
     return log_values
@@ -54,7 +53,7 @@ def logaddexp(first: Floats, second: Floats) -> Floats:
     larger = np.maximum(first, second)
     gain = np.minimum(first, second, out=first)
     gain -= larger
-    np.fmax(gain, _NEGLIGIBLE_BY_BYTES[gain.itemsize], out=gain)
+    np.fmax(gain, _NEGLIGIBLE[gain.itemsize], out=gain)
     np.exp(gain, out=gain)
     gain += 1
     np.log(gain, out=gain)

@@ -1,4 +1,4 @@
-"""A set of fitted HMMs."""
+"""A set of fitted HMMs, and their parameters as the estimators expose them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -29,29 +29,27 @@ class Models(Stack):
         return len(self.converged)
 
     def n_parameters(self) -> int:
-        """The free parameters of one model."""
+        """The number of free parameters in one model."""
         n_layers = len(self.chain.joint_shape)
         counts = {name: n_layers * n for name, n in self.settings.topology.n_parameters.items()}
         counts |= self.emission.n_parameters()
         return sum(count for name, count in counts.items() if name not in self.settings.fixed)
 
     def parameters(self) -> dict[str, NDArray[Any]]:
-        """The arrays that a classifier shows. Only a linear factorial model has a layer axis."""
-        layers = self.shown_layers
+        """The estimator's fitted attributes, by their names without the underscore."""
         return {
-            "startprob": self.chain.startprob[:, layers],
-            "transmat": self.chain.transmat[:, layers],
+            "startprob": self.chain.startprob[:, self.layer_index],
+            "transmat": self.chain.transmat[:, self.layer_index],
             **self.emission.parameters(),
         }
 
-    def with_parameters(self, shown: Mapping[str, Any]) -> "Models":
-        """The inverse of `parameters`. A single model's arrays may lack the axis of models."""
-        arrays = {}
-        for name, current in self.parameters().items():
-            if name != "symbols":
-                arrays[name] = self._checked(
-                    name, np.asarray(shown[name], np.float64), current.shape
-                )
+    def with_parameters(self, given: Mapping[str, Any]) -> "Models":
+        """Check and replace some `parameters`. A single model's may lack the axis of models."""
+        arrays = {
+            name: self._checked(name, np.asarray(given.get(name, old), np.float64), old.shape)
+            for name, old in self.parameters().items()
+            if name != "symbols"
+        }
         chain = Chain(
             arrays["startprob"].reshape(self.chain.startprob.shape),
             arrays["transmat"].reshape(self.chain.transmat.shape),
@@ -76,14 +74,14 @@ class Models(Stack):
         return array
 
     @property
-    def shown_layers(self) -> int | slice:
-        """The index that drops the layer axis of a plain HMM."""
+    def layer_index(self) -> int | slice:
+        """An index for the layer axis that keeps it only for a linear factorial model."""
         return 0 if self.settings.n_layers is None else slice(None)
 
     def draw(self, n_frames: int, rng: np.random.Generator) -> tuple[NDArray[Any], Ints]:
         """Random frames from the first model, and their states."""
         path = self.chain.draw_path(n_frames, rng)
-        return self.emission.draw(path, rng), path[:, self.shown_layers]
+        return self.emission.draw(path, rng), path[:, self.layer_index]
 
 
 def _are_positive_definite(matrices: Floats) -> bool:
@@ -92,6 +90,5 @@ def _are_positive_definite(matrices: Floats) -> bool:
     except np.linalg.LinAlgError:
         return False
     scales = np.sqrt(np.diagonal(matrices, axis1=-2, axis2=-1))
-    return bool(
-        (abs(matrices - matrices.mT) <= 1e-6 * scales[..., None] * scales[..., None, :]).all()
-    )
+    tolerance = 1e-6 * scales[..., None] * scales[..., None, :]
+    return bool((abs(matrices - matrices.mT) <= tolerance).all())

@@ -1,53 +1,46 @@
-"""A first guess at each frame's state, from which training starts."""
+"""The initial assignment of frames to states, from which training starts."""
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from skseqbio._types import Floats, Ints
-from skseqbio.hmm.batch import Layout
+from skseqbio.hmm.batch import Batch
 from skseqbio.hmm.chain import choose
-from skseqbio.hmm.recursions import equal_division
 from skseqbio.hmm.settings import Settings
 
+#: EM refines the clusters afterwards, so k-means need not converge.
 _LLOYD_ITERATIONS = 8
-#: The frames in a stretch. Longer ones show weaker regimes, and blur shorter ones.
+#: The frames in a window. Longer windows reveal weaker regimes, but blur short ones.
 _WINDOW = 21
-# Points have unit spread. Differences below this are rounding, which must not decide a tie, since
-# it varies with the other models in the block.
+#: Scores of about unit size tie if they differ by less than this, and the first one then wins.
+#: Rounding errors must not decide, since they vary with the other models in the batch.
 TIE = 1e-9
 
 
-def segment(points: Floats, layout: Layout, settings: Settings, rng: np.random.Generator) -> Ints:
+def segment(points: Floats, batch: Batch, settings: Settings, rng: np.random.Generator) -> Ints:
     """Cut sequences into equal parts where states come in order; otherwise cluster the frames.
 
-    ``points`` has shape (n_models, n_slots, n_features), the result (n_models, n_slots).
+    ``points`` has shape (n_models, n_positions, n_features), the result (n_models, n_positions).
     """
     if settings.topology.is_ordered or settings.alignment in ("uniform", "parts"):
-        lengths = layout.lengths[:, layout.slot_sequences]
-        return equal_division(layout.slot_frames, lengths, settings.n_states)
-    points = _local_statistics(points, layout) if settings.seeks_regimes else points
-    clusters = k_means(
-        points,
-        layout.weights,
-        layout.reading_order,
-        settings.n_states,
-        rng,
-        settings.most_clustered,
-    )
-    return number_along_topology(clusters, layout, settings)
+        return batch.equal_parts(settings.n_states)
+    points = _window_statistics(points, batch) if settings.cluster_windows else points
+    n_states, max_points = settings.n_states, settings.max_clustered_frames
+    clusters = k_means(points, batch.weights, batch.reading_order, n_states, rng, max_points)
+    return renumber_for_topology(clusters, batch, settings)
 
 
-def number_along_topology(clusters: Ints, layout: Layout, settings: Settings) -> Ints:
-    """Renumber clusters so that the moves seen between them are, mostly, allowed ones."""
+def renumber_for_topology(clusters: Ints, batch: Batch, settings: Settings) -> Ints:
+    """Renumber clusters so that most of the transitions between them are allowed ones."""
     if settings.topology.moves.all():
         return clusters
     if settings.topology.is_ordered:
-        members = one_hot(clusters, settings.n_states) * layout.weights[:, None]
+        members = one_hot(clusters, settings.n_states) * batch.weights[:, None]
         mass = members.sum(axis=2)
-        mean_frame = members @ layout.slot_frames / np.where(mass > 0, mass, 1)
+        mean_frame = members @ batch.indices[0] / np.where(mass > 0, mass, 1)
         order = np.argsort(np.where(mass > 0, mean_frame.round(6), np.inf), kind="stable")
     else:
-        order = _busiest_cycle(layout.count_moves(clusters, settings.n_states))
+        order = _most_travelled_cycle(batch.count_transitions(clusters, settings.n_states))
     return np.take_along_axis(np.argsort(order), clusters, axis=1)
 
 
@@ -57,15 +50,15 @@ def k_means(
     order: Ints,
     n_clusters: int,
     rng: np.random.Generator,
-    most: int | None = None,
+    max_points: int | None = None,
 ) -> Ints:
-    """Cluster each model's points, by centres found among ``most`` of them.
+    """Cluster each model's points, with centres that are fitted to at most ``max_points``.
 
     All models use the same random draws, which run through the points in this ``order``.
     """
-    everything = points
-    if most is not None and points.shape[1] > most:
-        drawn, order = rng.choice(points.shape[1], most, replace=False), np.arange(most)
+    all_points = points
+    if max_points is not None and points.shape[1] > max_points:
+        drawn, order = rng.choice(points.shape[1], max_points, replace=False), np.arange(max_points)
         points, weights = points[:, drawn], weights[:, drawn]
     centres = _seed_centres(points, weights, order, n_clusters, rng)
     for _ in range(_LLOYD_ITERATIONS - 1):
@@ -73,44 +66,44 @@ def k_means(
         members = (closeness == closeness.max(axis=1, keepdims=True)) * weights[:, None]
         mass = members.sum(axis=2, keepdims=True)
         np.divide(members @ points, mass, out=centres, where=mass > 0)
-    return _closeness(everything, centres).argmax(axis=1)
+    return _closeness(all_points, centres).argmax(axis=1)
 
 
 def _closeness(points: Floats, centres: Floats) -> Floats:
-    """Highest for each point's nearest centre, shape (n_models, n_clusters, n_slots)."""
-    closeness = centres @ points.swapaxes(1, 2)
+    """Highest for each point's nearest centre, shape (n_models, n_clusters, n_positions)."""
+    closeness = centres @ points.mT
     closeness -= (0.5 * (centres**2).sum(axis=2) + TIE * np.arange(centres.shape[1]))[:, :, None]
     return closeness
 
 
 def one_hot(labels: Ints, n_labels: int) -> Floats:
-    """Indicators of shape (n_models, n_labels, n_slots)."""
+    """Indicators of shape (n_models, n_labels, n_positions)."""
     return (labels[:, None] == np.arange(n_labels)[:, None]).astype(np.float64)
 
 
-def _local_statistics(points: Floats, layout: Layout) -> Floats:
-    """The mean and the log-variance around each frame, in units of their sampling errors."""
+def _window_statistics(points: Floats, batch: Batch) -> Floats:
+    """The mean and log-variance of each frame's window, scaled to equal standard errors."""
 
     def moving_sum(values: Floats) -> Floats:
         sums = np.empty(values.shape)
-        for panel in layout.panels:
-            uniform_filter1d(panel.of(values), _WINDOW, -2, panel.of(sums), mode="constant")
+        for bucket in batch.buckets:
+            uniform_filter1d(bucket.of(values), _WINDOW, -2, bucket.of(sums), mode="constant")
         return sums
 
-    present = layout.present[:, None] * 1.0
-    values, counts = points.swapaxes(1, 2) * present, np.maximum(moving_sum(present), TIE)
+    present = batch.present[:, None] * 1.0
+    values, counts = points.mT * present, np.maximum(moving_sum(present), TIE)
     means = moving_sum(values) / counts
     variances = np.maximum(moving_sum(values**2) / counts - means**2, 0)
-    usual = variances @ layout.weights[:, :, None] / layout.weights.sum(axis=1)[:, None, None] + TIE
-    # Some of the usual variance is added, or a stretch of equal values would be infinitely far off.
-    spreads = np.log(variances / usual + 0.01) / np.sqrt(2)
-    return (np.hstack([means / np.sqrt(usual), spreads]) * present).swapaxes(1, 2)
+    usual = variances @ batch.weights[:, :, None] / batch.weights.sum(axis=1)[:, None, None] + TIE
+    # Some of the usual variance is added, or a window of equal values would have a log of -inf.
+    log_variances = np.log(variances / usual + 0.01) / np.sqrt(2)
+    return (np.hstack([means / np.sqrt(usual), log_variances]) * present).mT
 
 
 def _seed_centres(
     points: Floats, weights: Floats, order: Ints, n_clusters: int, rng: np.random.Generator
 ) -> Floats:
-    """Greedy k-means++: of a few distant candidates, keep the one that covers the most."""
+    """Greedy k-means++: of a few candidates, keep the one that leaves the least inertia."""
     models = np.arange(len(points))
     norms = np.einsum("gfd,gfd->gf", points, points)
     nearest = np.full_like(norms, np.inf)
@@ -118,20 +111,20 @@ def _seed_centres(
     for cluster in range(n_clusters):
         uniforms = rng.random(2 + int(np.log(n_clusters)) if cluster else 1)
         chances = weights * nearest * (nearest > TIE) if cluster else weights
-        slots = order[choose(chances[:, None, order], uniforms)]
-        candidates = points[models[:, None], slots]
-        distances = (-2 * candidates) @ points.swapaxes(1, 2)
+        positions = order[choose(chances[:, None, order], uniforms)]
+        candidates = points[models[:, None], positions]
+        distances = (-2 * candidates) @ points.mT
         distances += norms[:, None]
-        distances += norms[models[:, None], slots, None]
+        distances += norms[models[:, None], positions, None]
         np.minimum(distances, nearest[:, None], out=distances)
-        spread = (distances @ weights[:, :, None])[:, :, 0]
-        best = (spread + TIE * weights.sum(axis=1)[:, None] * np.arange(len(uniforms))).argmin(1)
+        inertia = (distances @ weights[:, :, None])[:, :, 0]
+        best = (inertia + TIE * weights.sum(axis=1)[:, None] * np.arange(len(uniforms))).argmin(1)
         centres[:, cluster], nearest = candidates[models, best], distances[models, best]
     return centres
 
 
-def _busiest_cycle(counts: Floats) -> Ints:
-    """The best of the greedy tours through all states, one tried from each state."""
+def _most_travelled_cycle(counts: Floats) -> Ints:
+    """The cycle through all states with the most transitions, of one greedy tour from each."""
     n_models, n_states, _ = counts.shape
     counts = counts.round(6)
     models, starts = np.ogrid[:n_models, :n_states]

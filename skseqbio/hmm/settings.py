@@ -6,54 +6,48 @@ from skseqbio.hmm.chain import Topology
 
 
 class Settings(NamedTuple):
-    """The classifiers' parameters, checked and resolved; see `skseqbio.HMMClassifier`."""
+    """The checked parameters of `skseqbio.HMMClassifier` or `skseqbio.HMM`."""
 
     topology: Topology
     emission: str
     covariance_type: str
     covariance_pooling: float
-    variance_floor: float | None  #: None for a floor that rises when frames are few
+    variance_floor: float | None  #: None for "auto"
     n_mix: int
     dof: float
     alignment: str
     max_iter: int
-    tol: float | None  #: The least gain per frame, or None to go by ``slack``.
+    tol: float | None  #: None for "auto"
     n_init: int
     seed: int
-    #: The layers of a linear factorial model; None for a plain HMM.
-    n_layers: int | None = None
+    n_layers: int | None = None  #: None unless the model is a linear factorial HMM
     variational: bool = False
-    #: Whether the data chose the pooling. An automatic floor then takes more care too.
-    is_cautious: bool = False
-    #: Without a ``tol``: the log-likelihood per parameter that a converged model may still lack.
-    slack: float = 0.2
-    #: The weight of each prior, in frames or counts.
+    #: Whether ``covariance_pooling`` was "auto". That also raises an automatic variance floor.
+    auto_pooling: bool = False
+    #: With ``tol="auto"``, the log-likelihood per parameter that a converged model may still lack.
+    auto_tol: float = 0.2
     prior_weight: float = 1.0
-    #: The parameters that training leaves as they are.
     fixed: tuple[str, ...] = ()
-    #: Whether the first states are clusters of stretches of frames, and not of single frames.
-    seeks_regimes: bool = False
-    #: Clusters are found among at most so many frames. None takes all, which a block of several
-    #: models needs, so that none affects another.
-    most_clustered: int | None = None
+    #: Whether the first states come from clustering windows of frames, and not single frames.
+    cluster_windows: bool = False
+    #: The most frames that k-means draws. Several models in a batch need None, which takes all
+    #: frames, or the draw would depend on the other models.
+    max_clustered_frames: int | None = None
 
     @property
     def n_states(self) -> int:
-        """States in each layer."""
+        """The number of states in each layer."""
         return len(self.topology.moves)
 
     @property
     def n_means(self) -> int:
-        """The mean vectors of one model."""
+        """The number of mean vectors in one model."""
         return self.n_states * self.n_mix * (self.n_layers or 1)
 
     @property
     def n_joint_states(self) -> int:
-        """Combinations of the layers' states."""
         return self.n_states ** (self.n_layers or 1)
 
     @property
-    def states_per_frame(self) -> int:
-        """How many densities inference holds for each frame."""
-        held = self.n_states * (self.n_layers or 1) if self.variational else self.n_joint_states
-        return held * self.n_mix
+    def densities_per_frame(self) -> int:
+        return self.n_means if self.variational else self.n_joint_states * self.n_mix

@@ -9,7 +9,7 @@ import numpy as np
 
 @dataclass(frozen=True, eq=False)
 class Stack:
-    """A record whose arrays all have one row a model. Other fields are common to the models."""
+    """A record whose arrays all have one row per model. Other fields apply to all models."""
 
     def take(self, rows: Any) -> Self:
         """The models that a slice, mask or index array selects."""

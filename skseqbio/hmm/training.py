@@ -1,5 +1,7 @@
-"""Training many subjects: cut them into blocks, and give each block to joblib."""
+"""Training many models: first the values that they share, then batches of models with joblib."""
 
+import pickle
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from math import ceil
 from typing import Any
@@ -8,125 +10,176 @@ import numpy as np
 from joblib import delayed
 from tqdm import tqdm
 
-from skseqbio.hmm.batch import Subject
+from skseqbio._types import Bools, Floats, Ints
+from skseqbio.hmm.batch import Subject, make_subject
 from skseqbio.hmm.baum_welch import train_block
 from skseqbio.hmm.emissions import family_of
-from skseqbio.hmm.emissions.shared import resolved
+from skseqbio.hmm.emissions.shared import choose_pooling
 from skseqbio.hmm.models import Models
+from skseqbio.hmm.scoring import score
 from skseqbio.hmm.settings import Settings
 from skseqbio.hmm.workers import block_size, count_workers, run
 
-# Numbers that a block's frames and tables hold, so that they stay in the processor's cache.
-_BLOCK_ELEMENTS = 2_000_000
-_TABLES_IN_USE = 4
-#: A block may hold this many slots for each frame. Less padding would mean more blocks.
-_MOST_PADDED = 1.5
-#: Below this share of its capacity, a block's padding costs less than another block would.
-_SMALL_BLOCK = 1 / 8
-# Passes over the frames, by which work is judged worth starting workers for.
-_SUMMARY_PASSES, _TYPICAL_ITERATIONS = 2, 20
+#: The values in a batch's frames and tables. More would leave the processor's cache.
+_BATCH_VALUES = 2_000_000
+#: The most positions per real frame in a batch. Less padding would mean more batches.
+_MAX_PADDING = 1.5
+#: Below this fraction of its capacity, a batch's padding costs less than another batch would.
+_SMALL_BATCH = 1 / 8
+#: A guess at the iterations that EM needs, used only to decide whether to start workers.
+_TYPICAL_ITERATIONS = 20
 
 
 def train(
-    subjects: Sequence[Subject], settings: Settings, n_jobs: int | None = None, verbose: int = 0
+    training_sets: Sequence[Subject], settings: Settings, n_jobs: int | None, verbose: int
 ) -> Models:
-    """Fit one model to each subject.
+    """Fit one model to each training set. ``n_jobs`` changes the result only by rounding."""
+    settings, shared = _share(_summarise(training_sets, settings, n_jobs), settings)
+    return _train_with_shared(training_sets, settings, shared, n_jobs, verbose)
 
-    Parameters
-    ----------
-    subjects : sequence of Subject
-    settings : Settings
-    n_jobs : int, optional
-        joblib's number of workers. It changes the result only by rounding.
-    verbose : int
-        Whether to show a progress bar.
+
+def score_left_out(
+    sequences: Sequence[Floats], owners: Ints, settings: Settings, n_jobs: int | None, verbose: int
+) -> tuple[Floats, Bools]:
+    """Score each sequence under the models that are trained on all the other sequences.
+
+    ``owners`` gives the model that each sequence trains. A model depends only on its training set
+    and on the shared values. Folds with equal shared values therefore have all models in common,
+    except the one that loses a sequence.
 
     Returns
     -------
-    Models
+    scores : ndarray of shape (n_sequences, n_models)
+        Minus infinity for a model whose only sequence was left out.
+    converged : ndarray of bool
+        One value for each model that was trained.
     """
-    summaries, settings = resolved(summarise(subjects, settings, n_jobs), settings)
-    shared = family_of(settings).share(summaries)
-    return train_with_shared(subjects, settings, shared, n_jobs, verbose)
+
+    def training_set(indices: Ints) -> Subject:
+        return make_subject([sequences[int(i)] for i in indices], np.ones(len(indices)))
+
+    members = [np.flatnonzero(owners == owner) for owner in range(owners.max() + 1)]
+    whole = [training_set(indices) for indices in members]
+    reduced = {
+        fold: training_set(members[owner][members[owner] != fold])
+        for fold, owner in enumerate(owners)
+        if len(members[owner]) > 1
+    }
+    summaries = _summarise([*whole, *reduced.values()], settings, n_jobs)
+    reduced_summaries = dict(zip(reduced, summaries[len(whole) :], strict=True))
+
+    folds_by_shared = defaultdict(list)
+    shared_values = {}
+    for fold, owner in enumerate(owners):
+        own = [reduced_summaries[fold]] if fold in reduced else []
+        in_fold = [*summaries[:owner], *own, *summaries[owner + 1 : len(whole)]]
+        fold_settings, shared = _share(in_fold, settings)
+        key = pickle.dumps((fold_settings.auto_pooling, shared))
+        folds_by_shared[key].append(fold)
+        shared_values[key] = fold_settings, shared
+
+    scores = np.empty((len(sequences), len(whole)))
+    converged = []
+    for key, folds in folds_by_shared.items():
+        unchanged = [owner for owner in range(len(whole)) if (owners[folds] != owner).any()]
+        changed = [fold for fold in folds if fold in reduced]
+        needed = [whole[owner] for owner in unchanged] + [reduced[fold] for fold in changed]
+        models = _train_with_shared(needed, *shared_values[key], n_jobs, verbose)
+        converged.append(models.converged)
+        if unchanged:
+            probes = [sequences[fold] for fold in folds]
+            common = models.take(slice(len(unchanged)))
+            scores[np.ix_(folds, unchanged)] = score(common, probes, n_jobs)
+        scores[folds, owners[folds]] = -np.inf
+        for row, fold in enumerate(changed, start=len(unchanged)):
+            scores[fold, owners[fold]] = score(models.take([row]), [sequences[fold]]).item()
+    return scores, np.concatenate(converged)
 
 
-def summarise(subjects: Sequence[Subject], settings: Settings, n_jobs: int | None) -> list[Any]:
-    """Each subject's contribution to what all models share."""
-    family = family_of(settings)
-    if settings.covariance_pooling == 0:
-        return family.summarise(subjects, settings)
-    order, parts = _map_blocks(
-        family.summarise, subjects, settings, (), _SUMMARY_PASSES, n_jobs, verbose=0
-    )
+def _summarise(
+    training_sets: Sequence[Subject], settings: Settings, n_jobs: int | None
+) -> list[Any]:
+    summarise = family_of(settings).summarise
+    if settings.covariance_pooling == 0:  # Then no frames are clustered, and this is quick.
+        return summarise(training_sets, settings)
+    order, parts = _map_batches(summarise, training_sets, settings, passes=2, n_jobs=n_jobs)
     summaries = [summary for part in parts for summary in part]
-    return [summaries[position] for position in order]
+    return [summaries[index] for index in order]
 
 
-def train_with_shared(
-    subjects: Sequence[Subject],
+def _share(summaries: Sequence[Any], settings: Settings) -> tuple[Settings, Any]:
+    summaries, settings = choose_pooling(summaries, settings)
+    return settings, family_of(settings).share(summaries)
+
+
+def _train_with_shared(
+    training_sets: Sequence[Subject],
     settings: Settings,
     shared: Any,
-    n_jobs: int | None = None,
-    verbose: int = 0,
+    n_jobs: int | None,
+    verbose: int,
 ) -> Models:
-    """`train`, given the shared values. No subject then affects another's model."""
-    n_iterations = min(
-        settings.max_iter, settings.max_iter if settings.tol == 0 else _TYPICAL_ITERATIONS
+    n_iter = settings.max_iter if settings.tol == 0 else min(settings.max_iter, _TYPICAL_ITERATIONS)
+    passes = settings.n_init * n_iter
+    order, parts = _map_batches(
+        train_block, training_sets, settings, shared, passes=passes, n_jobs=n_jobs, verbose=verbose
     )
-    passes = settings.n_init * n_iterations
-    order, parts = _map_blocks(train_block, subjects, settings, (shared,), passes, n_jobs, verbose)
     return parts[0].join(parts[1:]).take(order)
 
 
-def cut_blocks(
-    subjects: Sequence[Subject], slot_elements: int, n_workers: int = 1
-) -> list[list[int]]:
-    """Group subjects of like shape, so that a block is small and at most a third padding."""
-    lengths = [subject.lengths for subject in subjects]
-    order = sorted(range(len(subjects)), key=lambda index: (len(lengths[index]), lengths[index]))
-    total = sum(map(sum, lengths))
-    capacity = max(block_size(_BLOCK_ELEMENTS) // slot_elements, 1)
-    n_rounds = ceil(total / capacity / n_workers)
-    even_share = total / (n_workers * n_rounds)
+def _map_batches(
+    function: Callable[..., Any],
+    training_sets: Sequence[Subject],
+    settings: Settings,
+    *args: Any,
+    passes: int,
+    n_jobs: int | None,
+    verbose: int = 0,
+) -> tuple[Ints, list[Any]]:
+    """Call ``function`` on each batch; it makes about this many ``passes`` over the frames.
 
-    blocks: list[list[int]] = [[]]
-    # A block's subjects are padded to its longest first sequence, its longest second, and so on.
+    Returns the index of each training set among the joined results, and the result of each batch.
+    """
+    # Training holds each frame with its squares, and about four tables.
+    n_features = training_sets[0].sequences[0].shape[1]
+    values_per_frame = 2 * n_features + 4 * settings.densities_per_frame
+    work = passes * values_per_frame * sum(sum(one.lengths) for one in training_sets)
+    n_workers = count_workers(n_jobs, work) if len(training_sets) > 1 else 1
+    batches = cut_blocks(training_sets, values_per_frame, n_workers)
+
+    tasks = (delayed(function)([training_sets[i] for i in b], settings, *args) for b in batches)
+    parts = []
+    with tqdm(total=len(training_sets), desc="Training", unit="model", disable=not verbose) as bar:
+        for part in run(tasks, n_workers):
+            parts.append(part)
+            bar.update(len(part))
+    return np.argsort(np.concatenate(batches)), parts
+
+
+def cut_blocks(
+    training_sets: Sequence[Subject], values_per_frame: int, n_workers: int = 1
+) -> list[list[int]]:
+    """Group training sets of similar shape into batches that fit the cache, with little padding."""
+    lengths = [training_set.lengths for training_set in training_sets]
+    order = sorted(range(len(lengths)), key=lambda index: (len(lengths[index]), lengths[index]))
+    total = sum(map(sum, lengths))
+    capacity = max(block_size(_BATCH_VALUES) // values_per_frame, 1)
+    n_rounds = ceil(total / capacity / n_workers)
+    even_size = total / (n_workers * n_rounds)
+
+    batches: list[list[int]] = [[]]
+    # Each model's first sequence is padded to the longest first one in the batch, and so on.
     padded_lengths: list[int] = []
     n_frames = 0
     for index in order:
         own = lengths[index]
         padded_lengths = [*map(max, padded_lengths, own), *own[len(padded_lengths) :]]
-        n_slots = sum(padded_lengths) * (len(blocks[-1]) + 1)
-        is_full = n_frames >= even_share or n_slots > 2 * capacity
-        is_wasteful = n_slots > max(_MOST_PADDED * (n_frames + sum(own)), _SMALL_BLOCK * capacity)
-        if blocks[-1] and (is_full or is_wasteful):
-            blocks.append([])
+        n_positions = sum(padded_lengths) * (len(batches[-1]) + 1)
+        is_full = n_frames >= even_size or n_positions > 2 * capacity
+        allowed = max(_MAX_PADDING * (n_frames + sum(own)), _SMALL_BATCH * capacity)
+        if batches[-1] and (is_full or n_positions > allowed):
+            batches.append([])
             padded_lengths, n_frames = own, 0
-        blocks[-1].append(index)
+        batches[-1].append(index)
         n_frames += sum(own)
-    return blocks
-
-
-def _map_blocks(
-    function: Callable[..., Any],
-    subjects: Sequence[Subject],
-    settings: Settings,
-    extra: tuple[Any, ...],
-    passes: int,
-    n_jobs: int | None,
-    verbose: int,
-) -> tuple[Any, list[Any]]:
-    """Each block's result, and the position of each subject among the results."""
-    n_features = subjects[0].sequences[0].shape[1]
-    slot_elements = 2 * n_features + _TABLES_IN_USE * settings.states_per_frame
-    n_frames = sum(sum(subject.lengths) for subject in subjects)
-    n_workers = count_workers(n_jobs, passes * n_frames * slot_elements) if subjects[1:] else 1
-    blocks = cut_blocks(subjects, slot_elements, n_workers)
-
-    tasks = (delayed(function)([subjects[i] for i in block], settings, *extra) for block in blocks)
-    parts = []
-    with tqdm(total=len(subjects), desc="Training", unit="model", disable=not verbose) as progress:
-        for part in run(tasks, n_workers):
-            parts.append(part)
-            progress.update(len(part))
-    return np.argsort(np.concatenate(blocks)), parts
+    return batches

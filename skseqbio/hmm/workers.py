@@ -1,4 +1,4 @@
-"""When and how work goes to joblib."""
+"""Dividing work: how much memory a part may take, and when it goes to joblib."""
 
 import sys
 from collections.abc import Iterable
@@ -9,14 +9,14 @@ import numpy as np
 from joblib import Parallel, effective_n_jobs
 from joblib.parallel import BACKENDS, get_active_backend
 
-# About half a second of array work, which is what starting local worker processes costs.
+#: Array operations on this many values take about half a second, as does starting local workers.
 _WORTH_WORKERS = 200_000_000
 _LOCAL_BACKENDS = [BACKENDS.get(name) for name in ("loky", "multiprocessing", "threading")]
 
 
 def block_size(n_elements: int) -> int:
-    """A number of floats, cut to an eighth of scikit-learn's ``working_memory`` if that is less."""
-    # Only a program that has imported scikit-learn can have lowered it, and workers need not.
+    """Limit a number of floats to an eighth of scikit-learn's ``working_memory``."""
+    # Only a program that has imported scikit-learn can have lowered it, and workers do not.
     sklearn = sys.modules.get("sklearn")
     if sklearn is None:
         return n_elements
@@ -26,8 +26,8 @@ def block_size(n_elements: int) -> int:
 def count_workers(n_jobs: int | None, n_elements: int) -> int:
     """The workers that ``n_jobs`` asks for, or 1 for work too small to start any for.
 
-    The workers of a cluster are running already, so they take work of any size, unless it is
-    itself part of a task.
+    The workers of a cluster are running already, so they take work of any size, unless this call
+    is itself running in a worker.
     """
     backend = get_active_backend()[0]
     is_local = type(backend) in _LOCAL_BACKENDS or backend.nesting_level
@@ -35,7 +35,7 @@ def count_workers(n_jobs: int | None, n_elements: int) -> int:
 
 
 def even_parts(length: int, n_parts: int) -> list[tuple[int, int]]:
-    """The start and stop of each of so many parts, which are about equally long."""
+    """The start and stop of ``n_parts`` ranges of about equal length."""
     return list(pairwise(np.linspace(0, length, n_parts + 1).astype(int).tolist()))
 
 

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 from skseqbio import FactorialHMMClassifier, HMMClassifier, ParallelHMMClassifier
-from skseqbio.classifiers.fusion import by_spread, sum_rule, vote_rule
+from skseqbio.classifiers.parallel import by_spread, sum_rule, vote_rule
 from tests.generated import as_two_streams, make_sequences
 from tests.hmm.enumeration import enumerate_paths, flatten
 

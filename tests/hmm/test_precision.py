@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from skseqbio import FactorialHMMClassifier, HMMClassifier, ParallelHMMClassifier
-from skseqbio.hmm import rough
+from skseqbio.hmm import scoring
 from tests.generated import as_two_streams, make_sequences, with_gaps
 
 pytestmark = pytest.mark.filterwarnings("ignore::skseqbio.datasets.OutOfRangeWarning")
@@ -15,8 +15,8 @@ PROBES, _ = make_sequences(n_classes=6, n_features=20, noise=3, seed=1)
 
 
 @pytest.fixture(autouse=True)
-def rough_for_small_work_too(monkeypatch):
-    monkeypatch.setattr(rough, "_LEAST_WORK", 0)
+def single_precision_for_small_work_too(monkeypatch):
+    monkeypatch.setattr(scoring, "_FLOAT32_MIN_DENSITIES", 0)
 
 
 @pytest.mark.parametrize(
@@ -35,7 +35,7 @@ def test_the_bounds_hold_the_exact_scores(options, gain, offset):
     model = HMMClassifier(3, random_state=0, **options).fit([x * gain + offset for x in X], y)
     probes = [*PROBES, *with_gaps(PROBES[:3]), np.tile(PROBES[0], (40, 1)), 1e4 * PROBES[1]]
     probes = [x * gain + offset for x in [*probes, 1e30 * PROBES[2]]]
-    low, high = rough.score_bounds(*model._models.values(), probes)
+    low, high = scoring.score_bounds(*model._models.values(), probes)
     exact = model.log_likelihood(probes)
     assert ((low <= exact) & (exact <= high)).all()
     assert np.median((high - low) / np.abs(exact)) < 0.01

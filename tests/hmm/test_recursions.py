@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from skseqbio.hmm import smoothing, sweep
+from skseqbio.hmm import recursions, sweep
 from skseqbio.hmm.chain import Chain, make_topology
-from skseqbio.hmm.pieces import sweep_in_pieces
 from skseqbio.hmm.recursions import (
     forward_backward,
     forward_score,
@@ -12,7 +11,8 @@ from skseqbio.hmm.recursions import (
     viterbi,
     viterbi_score,
 )
-from skseqbio.hmm.steps import LogStep, MaxStep, ScaledStep, summing_step, sweep_frame_by_frame
+from skseqbio.hmm.steps import LogStep, MaxStep, ScaledStep, summing_step
+from skseqbio.hmm.sweep import sweep_frame_by_frame, sweep_in_pieces
 from tests.hmm.enumeration import enumerate_paths, flatten, path_log_probability
 
 TOPOLOGIES = {
@@ -50,27 +50,29 @@ def test_every_recursion_equals_enumeration(topology, n_layers, longest, spread)
     best = viterbi_score(chain, np.split(table.copy(), [1], axis=2), lengths)
     paths = viterbi(chain, table.copy(), np.tile(lengths, (2, 1)))
     posteriors = table.copy()
-    smoothed = forward_backward(chain, posteriors, frame_weights)
+    expectations = forward_backward(chain, posteriors, frame_weights)
 
     for model in range(2):
         start, transmat = flatten(chain.startprob[model]), flatten(chain.transmat[model])
         moves, starts = 0, 0
-        for lane, length in enumerate(lengths):
-            expected = enumerate_paths(start, transmat, table[model, :, :length, lane].T)
-            assert_allclose(forward[model, lane], expected.log_likelihood, rtol=1e-12)
-            assert_allclose(smoothed.log_likelihood[model, lane], forward[model, lane], rtol=1e-12)
-            assert_allclose(best[model, lane], expected.best_score, rtol=1e-12)
-            assert_array_equal(paths[model, :length, lane], expected.best_path)
-            found = posteriors[model, :, :, lane].T
-            assert_allclose(found[:length], weights[lane] * expected.posteriors, atol=1e-10)
+        for index, length in enumerate(lengths):
+            expected = enumerate_paths(start, transmat, table[model, :, :length, index].T)
+            assert_allclose(forward[model, index], expected.log_likelihood, rtol=1e-12)
+            assert_allclose(
+                expectations.log_likelihood[model, index], forward[model, index], rtol=1e-12
+            )
+            assert_allclose(best[model, index], expected.best_score, rtol=1e-12)
+            assert_array_equal(paths[model, :length, index], expected.best_path)
+            found = posteriors[model, :, :, index].T
+            assert_allclose(found[:length], weights[index] * expected.posteriors, atol=1e-10)
             assert not found[length:].any()
-            moves += weights[lane] * expected.moves
-            starts += weights[lane] * expected.posteriors[0]
+            moves += weights[index] * expected.moves
+            starts += weights[index] * expected.posteriors[0]
         for layer in range(n_layers):
             in_state = np.eye(3)[np.unravel_index(np.arange(3**n_layers), (3,) * n_layers)[layer]]
-            assert_allclose(smoothed.start_counts[model, layer], starts @ in_state, atol=1e-10)
+            assert_allclose(expectations.start_counts[model, layer], starts @ in_state, atol=1e-10)
             expected = in_state.T @ moves @ in_state
-            assert_allclose(smoothed.move_counts[model, layer], expected, atol=1e-10)
+            assert_allclose(expectations.transition_counts[model, layer], expected, atol=1e-10)
 
 
 @pytest.mark.parametrize("path", [[0, 0, 0, 1, 1, 2, 2], [0, 0, 1, 1, 2, 2], [0, 1], [0]])
@@ -92,22 +94,22 @@ def test_rare_moves_stay_exact_when_every_frame_forces_one(rare):
 
 
 @pytest.mark.parametrize("topology", ["ergodic", "left-right"])
-@pytest.mark.parametrize("slab_frames", [1, 7])
+@pytest.mark.parametrize("slice_frames", [1, 7])
 @pytest.mark.parametrize("score", [forward_score, viterbi_score])
-def test_thin_slabs_give_the_score_of_the_whole_table(score, slab_frames, topology):
+def test_thin_slices_give_the_score_of_the_whole_table(score, slice_frames, topology):
     rng = np.random.default_rng(2)
     chain, lengths = random_chain(topology, rng), np.array([1400, 900])
     table = random_table(chain, lengths, rng, 500)
-    tables = np.split(table.copy(), 1400 // slab_frames, axis=2)
+    tables = np.split(table.copy(), 1400 // slice_frames, axis=2)
     assert_allclose(score(chain, tables, lengths), score(chain, [table], lengths), rtol=1e-12)
 
 
 def last_message(step, run, table):
     table = table.copy()
-    log_scale = step.encode(table).sum(axis=1)
+    log_scale = step.from_log(table).sum(axis=1)
     with np.errstate(invalid="ignore"):
         log_scale += run(step, table)
-    messages = step.decode(table)
+    messages = step.to_log(table)
     return log_scale + step.total(messages[:, :, -1], 1), messages - messages.max(1, keepdims=True)
 
 
@@ -159,7 +161,7 @@ def test_long_sequences_get_the_plain_recursions_results(kind, n_states, spread,
 
     def results():
         posteriors = table.copy()
-        smoothed = forward_backward(chain, posteriors, weights)
+        expectations = forward_backward(chain, posteriors, weights)
         paths = viterbi(chain, table.copy(), np.tile(lengths, (2, 1)))
         on_paths = [
             path_log_probability(
@@ -169,11 +171,11 @@ def test_long_sequences_get_the_plain_recursions_results(kind, n_states, spread,
             for s, n in enumerate(lengths)
         ]
         scores = [score(chain, [table.copy()], lengths) for score in (forward_score, viterbi_score)]
-        return posteriors, *smoothed, on_paths, *scores
+        return posteriors, *expectations, on_paths, *scores
 
     in_pieces = results()
-    monkeypatch.setattr(smoothing, "_LARGEST_DOUBLED", 0)
+    monkeypatch.setattr(recursions, "_MAX_DOUBLED_VALUES", 0)
     one_way_at_a_time = results()
-    monkeypatch.setattr(sweep, "_LONG_FRAMES", np.inf)
+    monkeypatch.setattr(sweep, "_MIN_FRAMES", np.inf)
     for *found, expected in zip(in_pieces, one_way_at_a_time, results(), strict=True):
         assert_allclose(found, [expected] * 2, rtol=1e-10, atol=1e-8)

@@ -57,7 +57,7 @@ def test_small_work_starts_no_workers(tasks):
 
 
 @pytest.mark.parametrize("alignment", ["forward", "viterbi", "uniform"])
-def test_little_working_memory_gives_smaller_blocks_and_the_same_result(tasks, alignment):
+def test_little_working_memory_gives_smaller_batches_and_the_same_result(tasks, alignment):
     model = HMMClassifier(3, topology="left-right", alignment=alignment)
     expected = model.fit(X, y).log_likelihood(X)
     with sklearn.config_context(working_memory=0.01):
@@ -98,7 +98,7 @@ def test_a_dask_cluster_gives_the_local_result(tasks):
     assert_allclose(found_shared, expected_shared, rtol=1e-9)
     assert_allclose(found, expected, rtol=1e-9)
     assert_allclose(found_search, expected_search)
-    # No sequence travels twice, so each task holds only its own subjects'.
-    sent = [[s for subject in args[0] for s in subject.sequences] for _, args, _ in calls]
+    # No sequence travels twice, so each task holds only its own models'.
+    sent = [[s for one in args[0] for s in one.sequences] for _, args, _ in calls]
     assert len(sent) == 2
     assert sum(map(len, sent)) == len(X)

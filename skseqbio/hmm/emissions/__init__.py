@@ -2,10 +2,9 @@
 
 from skseqbio.hmm.emissions.additive import Additive
 from skseqbio.hmm.emissions.base import Emission
-from skseqbio.hmm.emissions.categorical import Categorical
+from skseqbio.hmm.emissions.discrete import Categorical, Poisson
 from skseqbio.hmm.emissions.exemplar import Exemplar
 from skseqbio.hmm.emissions.gaussian import Gaussian, Student
-from skseqbio.hmm.emissions.poisson import Poisson
 from skseqbio.hmm.settings import Settings
 
 FAMILIES: dict[str, type[Emission]] = {
@@ -18,5 +17,4 @@ FAMILIES: dict[str, type[Emission]] = {
 
 
 def family_of(settings: Settings) -> type[Emission]:
-    """The emission class that the settings call for."""
     return FAMILIES[settings.emission] if settings.n_layers is None else Additive

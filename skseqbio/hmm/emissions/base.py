@@ -1,4 +1,4 @@
-"""What training and scoring ask of an emission."""
+"""The interface between an emission family and the code that trains and scores."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -9,75 +9,73 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skseqbio._types import Bools, Floats, Ints
-from skseqbio.hmm.batch import Layout, Subject
+from skseqbio.hmm.batch import Batch, Subject
 from skseqbio.hmm.settings import Settings
 from skseqbio.hmm.stack import Stack
 
-#: A state with less weight than this keeps its parameters.
-EMPTY = 1e-10
+#: A sum of weights below this counts as zero, so that an empty state keeps its parameters.
+_EMPTY = 1e-10
 
 
 @dataclass(frozen=True, eq=False)
 class Emission(Stack, ABC):
     """The emission parameters of several models.
 
-    Frames have shape (n_models, n_slots, n_features), or (1, n_slots, n_features) when all models
-    score the same ones. NaN is a missing value.
+    Frames have shape (n_models, n_positions, n_features), or (1, n_positions, n_features) when all
+    models score the same ones. NaN is a missing value.
     """
 
-    #: Whether re-estimation follows the Viterbi path, not the posteriors.
+    #: Whether the M-step uses the Viterbi path in place of the posteriors.
     follows_best_path: ClassVar[bool] = False
 
+    settings: Settings
+    shared: Any  #: The result of `share`.
+
     def __getstate__(self) -> dict[str, Any]:
-        # Cached coefficients are closures, which cannot be pickled, and are quick to make again.
+        # Cached properties hold closures, which cannot be pickled and are quick to make again.
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @classmethod
-    def objection(cls, sequence: Floats, settings: Settings) -> str | None:
-        """Why this family cannot read a sequence, if it cannot."""
+    def why_unreadable(cls, sequence: Floats, settings: Settings) -> str | None:
+        """The end of an error message, if this family cannot read the sequence."""
+        return None
+
+    @classmethod
+    def summarise(cls, training_sets: Sequence[Subject], settings: Settings) -> list[Any]:
+        """What `share` needs to know about each training set."""
+        return [None] * len(training_sets)
+
+    @staticmethod
+    def share(summaries: Sequence[Any]) -> Any:
+        """The values that all models share. Given these, each model trains independently."""
         return None
 
     @classmethod
     @abstractmethod
-    def summarise(cls, subjects: Sequence[Subject], settings: Settings) -> list[Any]:
-        """What each subject contributes to the values that all models share."""
-
-    @classmethod
-    @abstractmethod
-    def share(cls, summaries: Sequence[Any]) -> Any:
-        """The values that all models share. With them fixed, subjects train independently."""
-
-    @classmethod
-    @abstractmethod
-    def start(
-        cls,
-        frames: Floats,
-        layout: Layout,
-        settings: Settings,
-        shared: Any,
-        rng: np.random.Generator,
+    def initial(
+        cls, frames: Floats, batch: Batch, settings: Settings, shared: Any, rng: np.random.Generator
     ) -> tuple[Self, Ints]:
-        """First parameters, and the states that they came from: (n_models, n_layers, n_slots)."""
+        """Initial parameters, and the states they came from: (n_models, n_layers, n_positions)."""
 
     def for_common_frames(self) -> Self:
-        """The same emissions, arranged so that one `encode` serves all models."""
+        """The same emissions, arranged so that one call of `encode` serves all models."""
         return self
 
     @abstractmethod
     def encode(self, frames: Floats, present: Bools) -> NDArray[Any]:
         """The frames as `log_density` and `statistics` read them, with the same leading axes."""
 
-    def for_probes(self, encoded: NDArray[Any], layout: Layout) -> Self:
-        """The emission that scores one panel of sequences. Most do not depend on them."""
+    def for_probes(self, encoded: NDArray[Any], batch: Batch) -> Self:
+        """The emission that scores a batch of one bucket. Only exemplars adapt to it."""
         return self
 
     @abstractmethod
     def log_density(self, encoded: NDArray[Any]) -> Floats:
-        """Shape (n_models, n_states, n_slots); zero where a slot is empty or wholly missing."""
+        """Shape (n_models, n_states, n_positions); zero for padding and wholly missing frames."""
 
     @abstractmethod
     def statistics(self, encoded: NDArray[Any], posteriors: Floats) -> Any:
-        """Sums over the frames, given weighted posteriors shaped as the result of `log_density`.
+        """Sufficient statistics, given weighted posteriors shaped as the result of `log_density`.
 
         The result is a tuple of arrays. Those of two sets of frames add up to that of their union.
         """
@@ -87,11 +85,10 @@ class Emission(Stack, ABC):
         """The M-step: the emission that best explains these `statistics`."""
 
     def updated(self, encoded: NDArray[Any], posteriors: Floats) -> Self:
-        """Re-estimate from weighted posteriors."""
         return self.maximised(self.statistics(encoded, posteriors))
 
     def log_prior(self) -> Floats | float:
-        """The penalty that `maximised` weighs along with the likelihood, for each model."""
+        """Each model's log-prior, which the M-step maximises along with the likelihood."""
         return 0.0
 
     @abstractmethod
@@ -104,22 +101,28 @@ class Emission(Stack, ABC):
 
     @abstractmethod
     def parameters(self) -> dict[str, NDArray[Any]]:
-        """The arrays that a classifier shows, by name."""
+        """The estimator's fitted attributes, by their names without the underscore."""
 
     @abstractmethod
-    def with_parameters(self, shown: Mapping[str, Floats]) -> Self:
+    def with_parameters(self, parameters: Mapping[str, Floats]) -> Self:
         """The inverse of `parameters`."""
 
 
 def project(coefficients: Floats, encoded: Floats) -> Floats:
-    """(n_models, n_rows, width) times (n_models or 1, n_slots, width), slots last."""
+    """``coefficients @ encoded.mT``, as a single matrix product if all models share the frames."""
     n_models, n_rows, width = coefficients.shape
     if len(encoded) == 1:
         return (coefficients.reshape(-1, width) @ encoded[0].T).reshape(n_models, n_rows, -1)
-    return coefficients @ encoded.swapaxes(1, 2)
+    return coefficients @ encoded.mT
 
 
 def ratio(numerator: Floats, denominator: Floats, otherwise: Any = 0.0) -> Floats:
-    """The quotient wherever the denominator holds some weight."""
-    is_weighty = denominator > EMPTY
-    return np.where(is_weighty, numerator / np.where(is_weighty, denominator, 1), otherwise)
+    """The quotient, or ``otherwise`` where the denominator is about zero."""
+    is_positive = denominator > _EMPTY
+    return np.where(is_positive, numerator / np.where(is_positive, denominator, 1), otherwise)
+
+
+def has_partial_frames(sequence: Floats) -> bool:
+    """Whether any frame has both missing and observed values."""
+    missing = np.isnan(sequence)
+    return bool((missing.any(axis=1) & ~missing.all(axis=1)).any())

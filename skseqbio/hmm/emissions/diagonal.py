@@ -1,7 +1,7 @@
-"""Covariances without cross terms, shape (n_models, n_components or 1, n_features or 1).
+"""Diagonal and spherical covariances, shape (n_models, n_components or 1, n_features or 1).
 
-Frames are encoded as ``[x², x, 1]``, followed by an indicator for each missing value if there is
-any. Densities and sufficient statistics are then one matrix product each.
+Frames are encoded as ``[x², x, 1]``, followed by an indicator for each feature if any value is
+missing. Densities and sufficient statistics are then one matrix product each.
 """
 
 from collections.abc import Callable
@@ -12,14 +12,14 @@ import numpy as np
 
 from skseqbio._types import Bools, Floats
 from skseqbio.hmm.emissions.base import project, ratio
-from skseqbio.hmm.emissions.shared import Scatter, Shared, feature_floors, floor_share
+from skseqbio.hmm.emissions.shared import Scatter, Shared, feature_floors, relative_floor
 from skseqbio.hmm.settings import Settings
 
 LOG_2PI = np.log(2 * np.pi)
 
 
 class Distances(NamedTuple):
-    """Terms of a density over the observed features, broadcasting to (n_models, rows, n_slots)."""
+    """Terms of a density over the observed features: (n_models, n_components, n_positions)."""
 
     squared: Floats  #: squared Mahalanobis distance
     log_determinant: Floats
@@ -29,16 +29,16 @@ class Distances(NamedTuple):
 class Moments(NamedTuple):
     """Weighted sums of the deviations from each component's current mean."""
 
-    weight: Floats  #: of the posteriors: (n_models, n_components, n_features or 1)
-    mass: Floats  #: of the frames' pulls, which for a Gaussian are the posteriors
+    weight: Floats  #: The sum of the posteriors: (n_models, n_components, n_features or 1).
+    mass: Floats  #: The sum of the scaled posteriors, which differs only for Student-t.
     first: Floats  #: (n_models, n_components, n_features)
-    second: Floats  #: shaped as the covariances, but with every feature
+    second: Floats  #: Shaped as the covariances, but with every feature.
 
 
 class Diagonal:
-    """A variance for each feature."""
+    """A variance for each feature. The other covariance types override what differs."""
 
-    #: Whether a feature's unit is its own, so that clustering should scale each one.
+    #: Whether each feature has a scale of its own, so that clustering should standardise each.
     scales_each_feature = True
     #: Whether all the components of a model have one covariance.
     is_tied = False
@@ -49,7 +49,7 @@ class Diagonal:
         missing = np.isnan(frames)
         has_gaps = missing.any()
         shape = (len(frames), (3 if has_gaps else 2) * width + 1, frames.shape[1])
-        encoded = np.empty(shape, frames.dtype).swapaxes(1, 2)  # slots last, as in the frames
+        encoded = np.empty(shape, frames.dtype).mT  # The memory order of `pack`.
         deviations = encoded[:, :, width : 2 * width]
         np.subtract(frames, origin[:, None], out=deviations)
         if has_gaps:
@@ -62,7 +62,7 @@ class Diagonal:
         return encoded
 
     def decode(self, encoded: Floats, n_features: int) -> tuple[Floats, Floats]:
-        """The centred frames, zero where missing, and 1 or 0 for each value observed or not."""
+        """The centred frames, zero where missing, and a mask that is 1 for observed values."""
         _, frames, flags = np.split(encoded, [n_features, 2 * n_features], axis=2)
         return frames, _observed(flags)
 
@@ -72,10 +72,12 @@ class Diagonal:
         return quadratic(means, -0.5 / covariances, -0.5 * normaliser)
 
     def distances(self, means: Floats, covariances: Floats) -> Callable[[Floats], Distances]:
-        """A function from encoded frames to the terms of any elliptical density."""
+        """A function from encoded frames to the terms of a Gaussian or Student-t density."""
         width = means.shape[2]
         squared = quadratic(means, 1 / covariances, 0.0)
-        log_variances = _sum_unless_missing(np.broadcast_to(np.log(covariances), means.shape))
+        # Times the flags [1, missing...], these give the sum over the observed features.
+        logs = np.broadcast_to(np.log(covariances), means.shape)
+        log_variances = np.concatenate([logs.sum(axis=2, keepdims=True), -logs], axis=2)
 
         def measure(encoded: Floats) -> Distances:
             flags = encoded[:, :, 2 * width :]
@@ -88,13 +90,18 @@ class Diagonal:
         return measure
 
     def moments(
-        self, encoded: Floats, means: Floats, covariances: Floats, posteriors: Floats, pulls: Floats
+        self,
+        encoded: Floats,
+        means: Floats,
+        covariances: Floats,
+        posteriors: Floats,
+        scaled: Floats,
     ) -> Moments:
-        """Sufficient statistics about ``means``."""
+        """Sufficient statistics about ``means``. Frames count with their ``scaled`` posteriors."""
         width = means.shape[2]
-        squares, sums, flags = np.split(pulls @ encoded, [width, 2 * width], axis=2)
+        squares, sums, flags = np.split(scaled @ encoded, [width, 2 * width], axis=2)
         mass = _observed(flags)
-        count = mass if pulls is posteriors else _observed(posteriors @ encoded[:, :, 2 * width :])
+        count = mass if scaled is posteriors else _observed(posteriors @ encoded[:, :, 2 * width :])
         first = sums - mass * means
         return Moments(count, mass, first, squares - means * (sums + first))
 
@@ -102,28 +109,24 @@ class Diagonal:
         """Sum over axis -2 of the products that this kind of covariance keeps."""
         return np.einsum("...fd,...fd->...d", left, right)
 
-    def from_variances(self, variances: Floats) -> Floats:
-        """Covariances with these variances and no correlation."""
-        return variances
-
-    def own_frames(self, n_features: int) -> float:
-        """How many frames of its model's average spread each component is given as a prior."""
+    def prior_frames(self, n_features: int) -> float:
+        """The weight of `own_target` in each component's prior, in frames."""
         return 1.0
 
     def own_target(self, scatter: Scatter, shared: Shared) -> Floats:
-        """A model's average spread within its first states."""
-        return ratio(scatter.squares, scatter.freedom, shared.reference)
+        """Each model's covariance within its initial states."""
+        return ratio(scatter.squares, scatter.degrees_of_freedom, shared.variances)
 
     def pooled_target(self, scatter: Scatter, shared: Shared) -> Floats:
-        """The average spread within the first states of all models."""
+        """The covariance within the initial states of all models together."""
         return self.own_target(scatter, shared)
 
     def average(self, squares: Floats, count: Floats) -> Floats:
         """The covariances that sums of squares and their counts give."""
         return squares / count
 
-    def spread_over(self, values: Floats) -> Floats:
-        """Give values of shape (..., n_features or 1) the axes of a covariance."""
+    def broadcastable(self, values: Floats) -> Floats:
+        """Reshape values of shape (..., 1) so that they broadcast against covariances."""
         return values
 
     def floored(self, covariances: Floats, shared: Shared, settings: Settings) -> Floats:
@@ -135,7 +138,7 @@ class Diagonal:
         quotient = target / covariances
         return 0.5 * (quotient - np.log(quotient) - 1).sum(axis=2)
 
-    def colour(self, noise: Floats, covariance: Floats) -> Floats:
+    def scale_noise(self, noise: Floats, covariance: Floats) -> Floats:
         """Give standard normal rows one component's covariance."""
         return noise * np.sqrt(covariance)
 
@@ -143,8 +146,8 @@ class Diagonal:
         """The free parameters of one covariance."""
         return n_features
 
-    def shown(self, covariances: Floats) -> Floats:
-        """Covariances in the shape that users know."""
+    def public(self, covariances: Floats) -> Floats:
+        """Covariances in the shape of the fitted attribute."""
         return covariances
 
 
@@ -161,13 +164,13 @@ class Spherical(Diagonal):
         return squares.mean(axis=-1, keepdims=True) / count.mean(axis=-1, keepdims=True)
 
     def floored(self, covariances: Floats, shared: Shared, settings: Settings) -> Floats:
-        floor = floor_share(shared, settings) * shared.total / len(shared.reference)
+        floor = relative_floor(shared, settings) * shared.total_variance / len(shared.variances)
         return np.maximum(covariances[..., :1], floor)
 
     def n_parameters(self, n_features: int) -> int:
         return 1
 
-    def shown(self, covariances: Floats) -> Floats:
+    def public(self, covariances: Floats) -> Floats:
         return covariances[..., 0]
 
 
@@ -183,20 +186,15 @@ def quadratic(
     @cache
     def coefficients(n_columns: int, dtype: np.dtype[Any]) -> Floats:
         has_gaps = n_columns > complete.shape[2]
-        return (np.dstack([complete, -constants]) if has_gaps else complete).astype(
-            dtype, copy=False
-        )
+        columns = np.dstack([complete, -constants]) if has_gaps else complete
+        return columns.astype(dtype, copy=False)
 
     return lambda encoded: project(coefficients(encoded.shape[2], encoded.dtype), encoded)
 
 
-def _sum_unless_missing(terms: Floats) -> Floats:
-    return np.concatenate([terms.sum(axis=2, keepdims=True), -terms], axis=2)
-
-
 def _observed(flags: Floats) -> Floats:
-    """From sums over ``[1, missing...]`` to the weight behind each feature."""
+    """From sums over ``[1, missing...]`` to the weight of each feature's observed values."""
     if flags.shape[2] == 1:
         return flags
     weight = flags[:, :, :1] - flags[:, :, 1:]
-    return weight * (weight > 1e-9 * flags[:, :, :1])  # the rest is cancellation
+    return weight * (weight > 1e-9 * flags[:, :, :1])  # Less than that is a rounding error.

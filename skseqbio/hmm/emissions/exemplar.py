@@ -9,15 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skseqbio._types import Bools, Floats, Ints
-from skseqbio.hmm.batch import Layout, Subject, pack
+from skseqbio.hmm.batch import Batch, Subject, pack
 from skseqbio.hmm.emissions import shared as sharing
-from skseqbio.hmm.emissions.base import Emission, project, ratio
+from skseqbio.hmm.emissions.base import Emission, has_partial_frames, project, ratio
 from skseqbio.hmm.emissions.shared import Scatter, Shared, Summary
-from skseqbio.hmm.recursions import equal_division
 from skseqbio.hmm.segmentation import one_hot, segment
 from skseqbio.hmm.settings import Settings
 
-_LEAST_DISTANCE = 1e-9  # a higher rate would magnify the rounding of the cosine
+#: The smallest mean distance. A higher rate would magnify the rounding error of the cosine.
+_MIN_DISTANCE = 1e-9
 _NO_DENSITY = "emission='exemplar' is a distance, not a density over frames, so it has no {}."
 
 
@@ -31,9 +31,9 @@ class Clusters(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Exemplar(Emission):
-    """``log(rate) - rate * D``, where D is one less the cosine of a frame and an exemplar.
+    """``log(rate) - rate * D``, where D is the cosine distance from a frame to an exemplar.
 
-    The paper's rate is a state's frame count over the sum of their distances. One more frame at
+    The paper's rate is a state's frame count over the sum of their distances. One extra frame at
     the model's mean distance keeps that finite for a state of one frame.
 
     Frames are encoded as ``[unit vector, 1, length]``.
@@ -41,17 +41,17 @@ class Exemplar(Emission):
 
     follows_best_path = True
 
-    settings: Settings
     shared: Shared
     exemplars: Floats  #: (n_models, n_states, n_features)
     rates: Floats  #: (n_models, n_states)
-    #: Those that replace them for each sequence of a panel: (n_models, n_states, 1, n_sequences).
+    #: The rates that `for_probes` takes from each sequence: (n_models, n_states, 1, n_sequences).
     probe_rates: Floats | None = None
 
+    share = staticmethod(sharing.combine)
+
     @classmethod
-    def objection(cls, sequence: Floats, settings: Settings) -> str | None:
-        missing = np.isnan(sequence)
-        if (missing.any(axis=1) & ~missing.all(axis=1)).any():
+    def why_unreadable(cls, sequence: Floats, settings: Settings) -> str | None:
+        if has_partial_frames(sequence):
             return (
                 "has NaN in part of a frame, which emission='exemplar' cannot marginalise. "
                 "Use emission='gaussian' or 'student'."
@@ -59,55 +59,44 @@ class Exemplar(Emission):
         return None
 
     @classmethod
-    def summarise(cls, subjects: Sequence[Subject], settings: Settings) -> list[Summary]:
-        directions = [Subject([_unit(s) for s in one.sequences], one.weights) for one in subjects]
-        summaries = [sharing.summarise(subject) for subject in directions]
+    def summarise(cls, training_sets: Sequence[Subject], settings: Settings) -> list[Summary]:
+        directions = [
+            Subject([_unit(s) for s in one.sequences], one.weights) for one in training_sets
+        ]
+        summaries = list(map(sharing.summary_of, directions))
         if settings.covariance_pooling == 0:
             return summaries
-        frames, layout = pack(subjects)
-        encoded = _encode(frames, layout.present)
-        _, members = _first_members(
-            encoded, layout, settings, np.random.default_rng([settings.seed, 0])
-        )
+        frames, batch = pack(training_sets)
+        encoded = _encode(frames, batch.present)
+        rng = np.random.default_rng([settings.seed, 0])
+        _, members = _initial_members(encoded, batch, settings, rng)
         _, counts, distances = _describe_clusters(_sum_clusters(encoded, members), 0.0)
-        totals = zip(summaries, distances.sum(axis=1), _freedom(counts), strict=True)
-        return [summary._replace(scatter=Scatter(*own)) for summary, *own in totals]
+        scatter = Scatter(distances.sum(axis=1), _degrees_of_freedom(counts))
+        return sharing.with_scatter(summaries, scatter)
 
     @classmethod
-    def share(cls, summaries: Sequence[Summary]) -> Shared:
-        return sharing.share(summaries)
-
-    @classmethod
-    def start(
-        cls,
-        frames: Floats,
-        layout: Layout,
-        settings: Settings,
-        shared: Shared,
-        rng: np.random.Generator,
+    def initial(
+        cls, frames: Floats, batch: Batch, settings: Settings, shared: Any, rng: np.random.Generator
     ) -> tuple[Self, Ints]:
-        encoded = _encode(frames, layout.present)
-        states, members = _first_members(encoded, layout, settings, rng)
-        mean_frame = sharing.centre(frames, layout.weights)[0][:, None]
+        encoded = _encode(frames, batch.present)
+        states, members = _initial_members(encoded, batch, settings, rng)
+        mean_frame = sharing.centre(frames, batch.weights)[0][:, None]
         exemplars = np.repeat(mean_frame, settings.n_states, axis=1)
-        rough = cls(settings, shared, exemplars, np.ones(exemplars.shape[:2]))
-        return rough.updated(encoded, members), states[:, None]
+        emission = cls(settings, shared, exemplars, np.ones(exemplars.shape[:2]))
+        return emission.updated(encoded, members), states[:, None]
 
     def encode(self, frames: Floats, present: Bools) -> Floats:
         # A feature that was always zero would shorten every cosine, which favours low rates.
         unused = self.shared.constant & (self.shared.fill == 0)
         return _encode(frames * ~unused, present)
 
-    def for_probes(self, encoded: Floats, layout: Layout) -> Self:
+    def for_probes(self, encoded: Floats, batch: Batch) -> Self:
         """With ``alignment="parts"``, equation 4 on each probe's own equal parts."""
         if self.settings.alignment != "parts":
             return self
-        n_states, (panel,) = self.settings.n_states, layout.panels
-        parts = equal_division(
-            layout.slot_frames, layout.lengths[:, layout.slot_sequences], n_states
-        )
-        members = panel.of(one_hot(parts, n_states)[0]).transpose(2, 0, 1)
-        sums = members @ panel.of(encoded[0, :, :-1].T).T
+        n_states, (bucket,) = self.settings.n_states, batch.buckets
+        members = bucket.of(one_hot(batch.equal_parts(n_states), n_states)[0]).transpose(2, 0, 1)
+        sums = members @ bucket.of(encoded[0, :, :-1].T).T
         counts = sums[:, :, -1].T
         distances = counts - np.einsum("lkd,gkd->gkl", sums[:, :, :-1], _unit(self.exemplars))
         rates = self._rates_for(ratio(distances, counts, 1 / self.rates[:, :, None]))
@@ -125,11 +114,11 @@ class Exemplar(Emission):
         return _sum_clusters(encoded, posteriors)
 
     def maximised(self, statistics: Clusters) -> Self:
-        held = self.exemplars if "means" in self.settings.fixed else None
-        exemplars, counts, distances = _describe_clusters(statistics, self.exemplars, held)
+        fixed = self.exemplars if "means" in self.settings.fixed else None
+        exemplars, counts, distances = _describe_clusters(statistics, self.exemplars, fixed)
         # Half the squared distance between unit vectors is the cosine distance.
-        reference = self.shared.total / 2
-        typical = ratio(distances.sum(axis=1), _freedom(counts), reference)[:, None]
+        reference = self.shared.total_variance / 2
+        typical = ratio(distances.sum(axis=1), _degrees_of_freedom(counts), reference)[:, None]
         mean_distance = (distances + typical) / (counts + 1)
         if self.shared.scatter is not None:
             pooled = ratio(*self.shared.scatter, reference)
@@ -138,8 +127,8 @@ class Exemplar(Emission):
         return replace(self, exemplars=exemplars, rates=rates)
 
     def _rates_for(self, mean_distances: Floats) -> Floats:
-        floor = (self.settings.variance_floor or sharing.LOWEST_FLOOR) * self.shared.total / 2
-        return 1 / np.maximum(mean_distances, max(floor, _LEAST_DISTANCE))
+        floor = (self.settings.variance_floor or sharing.MIN_FLOOR) * self.shared.total_variance / 2
+        return 1 / np.maximum(mean_distances, max(floor, _MIN_DISTANCE))
 
     def draw(self, path: Ints, rng: np.random.Generator) -> Floats:
         raise ValueError(_NO_DENSITY.format("sample"))
@@ -150,8 +139,8 @@ class Exemplar(Emission):
     def parameters(self) -> dict[str, NDArray[Any]]:
         return {"means": self.exemplars, "rates": self.rates}
 
-    def with_parameters(self, shown: Mapping[str, Floats]) -> Self:
-        return replace(self, exemplars=shown["means"], rates=shown["rates"])
+    def with_parameters(self, parameters: Mapping[str, Floats]) -> Self:
+        return replace(self, exemplars=parameters["means"], rates=parameters["rates"])
 
     @cached_property
     def _coefficients(self) -> Floats:
@@ -171,13 +160,13 @@ def _encode(frames: Floats, present: Bools) -> Floats:
     return encoded
 
 
-def _first_members(
-    encoded: Floats, layout: Layout, settings: Settings, rng: np.random.Generator
+def _initial_members(
+    encoded: Floats, batch: Batch, settings: Settings, rng: np.random.Generator
 ) -> tuple[Ints, Floats]:
-    _, deviations, _ = sharing.centre(encoded[:, :, :-2], layout.weights * encoded[:, :, -2])
-    points = sharing.standardise(deviations, layout.weights, each_feature=False)
-    states = segment(points, layout, settings, rng)
-    return states, one_hot(states, settings.n_states) * layout.weights[:, None]
+    _, deviations, _ = sharing.centre(encoded[:, :, :-2], batch.weights * encoded[:, :, -2])
+    points = sharing.standardise(deviations, batch.weights, each_feature=False)
+    states = segment(points, batch, settings, rng)
+    return states, one_hot(states, settings.n_states) * batch.weights[:, None]
 
 
 def _sum_clusters(encoded: Floats, members: Floats) -> Clusters:
@@ -186,14 +175,14 @@ def _sum_clusters(encoded: Floats, members: Floats) -> Clusters:
 
 
 def _describe_clusters(
-    clusters: Clusters, otherwise: Floats | float, held: Floats | None = None
+    clusters: Clusters, otherwise: Floats | float, fixed: Floats | None = None
 ) -> tuple[Floats, Floats, Floats]:
-    """Each state's mean frame unless one is ``held``, number of frames, and sum of distances."""
+    """Each state's exemplar, its number of frames, and the sum of their distances from it."""
     counts, directions, sums = clusters
-    exemplars = ratio(sums, counts, otherwise) if held is None else held
+    exemplars = ratio(sums, counts, otherwise) if fixed is None else fixed
     counts = counts[:, :, 0]
     return exemplars, counts, np.maximum(counts - (directions * _unit(exemplars)).sum(axis=2), 0)
 
 
-def _freedom(counts: Floats) -> Floats:
+def _degrees_of_freedom(counts: Floats) -> Floats:
     return np.maximum(counts - 1, 0).sum(axis=1)
