@@ -15,7 +15,7 @@ from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from skseqbio import _samples
-from skseqbio._samples import ONLY_STREAM, Streams, merge_streams
+from skseqbio._samples import ONLY_STREAM, Streams, as_frames, merge_streams
 from skseqbio._two_classes import as_decision
 from skseqbio._types import Bools, Floats, Ints, Samples
 from skseqbio.classifiers import absence
@@ -103,7 +103,7 @@ class BaseHMMClassifier(ClassifierMixin, SequenceEstimator):
         -------
         ndarray of shape (n_samples, n_classes)
         """
-        return self._weighted_sum(self._score_streams(self._read_probes(X)))
+        return self._weighted_sum(self._by_class(self._score_models(self._read_probes(X))))
 
     def decision_function(self, X: Samples) -> Floats:
         """The scores that classes are ranked on; higher is better.
@@ -271,7 +271,7 @@ class BaseHMMClassifier(ClassifierMixin, SequenceEstimator):
             Its ``update(frames)`` gives the `decision_function` up to each of the frames.
         """
         check_is_fitted(self)
-        return ScoreStream(self._current_models(), self._read_update, self._running_decision)
+        return ScoreStream(self._current_models(), self._read_update, self._fuse_models)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "classes_")
@@ -376,9 +376,11 @@ class BaseHMMClassifier(ClassifierMixin, SequenceEstimator):
         models = self._current_models()
         return {name: score(models[name], streams[name], self.n_jobs) for name in streams}
 
-    def _score_streams(self, streams: Streams) -> dict[str, Floats]:
-        scores = self._score_models(streams)
-        return {name: best_by_class(one, self._model_classes) for name, one in scores.items()}
+    def _by_class(self, by_model: dict[str, Floats]) -> dict[str, Floats]:
+        return {name: _best_by_class(one, self._model_classes) for name, one in by_model.items()}
+
+    def _fuse_models(self, by_model: dict[str, Floats], lengths: dict[str, Floats]) -> Floats:
+        return self._fuse(self._by_class(by_model), lengths, self.class_log_prior_)
 
     def _class_scores(self, X: Any) -> Floats:
         streams = self._read_probes(X)
@@ -386,8 +388,7 @@ class BaseHMMClassifier(ClassifierMixin, SequenceEstimator):
         return absence.abstaining_scores(self._decide(streams), absent, self.classes_)
 
     def _decide(self, streams: Streams) -> Floats:
-        lengths = stream_lengths(streams)
-        return self._fuse(self._score_streams(streams), lengths, self.class_log_prior_)
+        return self._fuse_models(self._score_models(streams), stream_lengths(streams))
 
     def _clear_winners(self, streams: Streams) -> Ints:
         """Each sample's best class where single precision leaves no doubt, and otherwise -1."""
@@ -397,24 +398,18 @@ class BaseHMMClassifier(ClassifierMixin, SequenceEstimator):
             bounds = score_bounds(models, streams[name], self.n_jobs) if can_bound else None
             if bounds is None:
                 return np.full(len(streams[name]), -1)
-            lows[name], highs[name] = (best_by_class(b, self._model_classes) for b in bounds)
-        low, high = (self._fuse(limits, lengths, self.class_log_prior_) for limits in (lows, highs))
+            lows[name], highs[name] = bounds
+        low, high = self._fuse_models(lows, lengths), self._fuse_models(highs, lengths)
         n_possible = (high >= low.max(axis=1, keepdims=True)).sum(axis=1)
         return np.where(n_possible == 1, low.argmax(axis=1), -1)
 
     def _read_update(self, frames: Any) -> Streams:
         parts = _samples.split_streams([frames], self._widths)
-        sample = {
-            name: [_samples.as_frames(own, self._widths[name])] for name, (own,) in parts.items()
-        }
+        sample = {name: [as_frames(own, self._widths[name])] for name, (own,) in parts.items()}
         streams = self._read_probes(merge_streams(sample), keep_padding=True)
         if len({len(own) for (own,) in streams.values()}) > 1:
             raise ValueError("Each update needs as many frames in every stream. Pad with NaN.")
         return streams
-
-    def _running_decision(self, by_model: dict[str, Floats], lengths: dict[str, Floats]) -> Floats:
-        by_class = {name: best_by_class(own, self._model_classes) for name, own in by_model.items()}
-        return as_decision(self._fuse(by_class, lengths, self.class_log_prior_))
 
     def _with_own_model(
         self, find: Callable[[Models, Sequence[Floats]], Any], streams: Streams, y: Any
@@ -464,7 +459,7 @@ class BaseHMMClassifier(ClassifierMixin, SequenceEstimator):
             scores, done = score_left_out(
                 streams[name], owners, settings, self.n_jobs, self.verbose
             )
-            by_stream[name] = best_by_class(scores, model_classes)
+            by_stream[name] = _best_by_class(scores, model_classes)
             converged.append(done)
         self._warn_unless_converged(np.concatenate(converged))
 
@@ -486,7 +481,7 @@ def stream_lengths(streams: Streams) -> dict[str, Floats]:
     return {name: _samples.observed_lengths(sequences) for name, sequences in streams.items()}
 
 
-def best_by_class(scores: Floats, model_classes: Ints) -> Floats:
+def _best_by_class(scores: Floats, model_classes: Ints) -> Floats:
     """Reduce a column per model to a column per class, which takes its best model's score."""
     if np.array_equal(model_classes, np.arange(len(model_classes))):
         return scores

@@ -91,7 +91,7 @@ def with_layers(
     check_choice(inference, "inference", get_args(Inference))
     refuse_unless(given, {"emission": "gaussian", "n_mix": 1}, "the 'linear' factorial model")
     n_joint, most = settings.n_states**n_layers, _MAX_JOINT_STATES[inference]
-    n_tables = n_layers + 4
+    n_tables = n_layers + 4  # Forward-backward holds about this many, of 8-byte floats.
     fits = n_joint <= most and 8 * n_tables * n_joint * n_frames <= _MAX_EXACT_BYTES
     if inference == "exact" and not fits:
         raise ValueError(

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from skseqbio._samples import Streams
+from skseqbio._two_classes import as_decision
 from skseqbio._types import Floats
 from skseqbio.hmm.chain import layer_marginals
 from skseqbio.hmm.models import Models
@@ -71,10 +72,10 @@ class ScoreStream:
         self,
         models: Mapping[str, Models],
         read: Callable[[Any], Streams],
-        decide: Callable[[dict[str, Floats], dict[str, Floats]], Floats],
+        fuse: Callable[[dict[str, Floats], dict[str, Floats]], Floats],
     ) -> None:
         self._filters = {name: _ModelFilter(own) for name, own in models.items()}
-        self._read, self._decide = read, decide
+        self._read, self._fuse = read, fuse
         self._n_observed = dict.fromkeys(models, 0.0)
 
     def update(self, frames: ArrayLike | Mapping[str, ArrayLike]) -> Floats:
@@ -94,4 +95,4 @@ class ScoreStream:
             log_likelihoods[name] = self._filters[name].update(own)[1].T
             n_observed = self._n_observed[name] + (~np.isnan(own)).mean(axis=1).cumsum()
             self._n_observed[name], lengths[name] = n_observed[-1], np.maximum(n_observed, 1)
-        return self._decide(log_likelihoods, lengths)
+        return as_decision(self._fuse(log_likelihoods, lengths))

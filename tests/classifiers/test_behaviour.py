@@ -72,7 +72,7 @@ def test_the_prior_decides_where_the_frames_cannot(make, prior, expected):
     ("labels", "nobody"),
     [(["a", "b"], ""), ([3, 5], -1), ([False, True], False), ([0, 1], 0), ([-1, 1], -1)],
 )
-def test_a_sample_without_a_value_teaches_nothing_and_gets_no_name(make, labels, nobody):
+def test_a_sample_without_a_value_is_left_out_and_gets_no_class(make, labels, nobody):
     empty, options = np.full((3, 4), np.nan), {"class_prior": [1, 9]}
     plain = make(2, **options).fit(X[:2], labels)
     with pytest.warns(SkippedDataWarning, match=r"X\[2\]"):

@@ -48,7 +48,7 @@ def test_a_state_that_is_never_left_or_never_entered(make, topology):
 @pytest.mark.parametrize("topology", TOPOLOGIES)
 @pytest.mark.parametrize("emission", ["gaussian", "student", "exemplar"])
 @pytest.mark.parametrize("n_frames", [1, 3])
-def test_fewer_frames_than_states_in_one_sequence_a_class(make, topology, emission, n_frames):
+def test_fewer_frames_than_states_in_one_sequence_per_class(make, topology, emission, n_frames):
     short = [x[:n_frames] for x in X[::6]]
     model = make(5, topology=topology, emission=emission).fit(short, y[::6])
     assert_valid(model, PROBES)
@@ -108,7 +108,7 @@ def test_units_change_only_the_jacobian(make, covariance_type, scale, offset):
 
 
 @pytest.mark.parametrize("kind", ["plain", "streamed", "parallel"])
-def test_student_emission_names_the_right_class_despite_a_wild_frame(kind):
+def test_student_emission_names_the_right_class_despite_an_outlier_frame(kind):
     probes = [x.copy() for x in PROBES]
     for probe in probes:
         probe[5] += 50 * np.concatenate(X).std(axis=0)

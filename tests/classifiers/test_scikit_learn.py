@@ -63,7 +63,7 @@ def test_every_container_gives_the_same_scores(classifier):
         assert_allclose(clone(classifier).fit(form, y).log_likelihood(form), expected)
 
 
-def test_a_table_is_one_series_a_row_and_only_a_table_fixes_the_length(classifier):
+def test_a_table_is_one_series_per_row_and_only_a_table_fixes_the_length(classifier):
     X, y = make_sequences(n_features=1, lengths=(20, 21))
     table = np.array(X)[:, :, 0]
     expected = clone(classifier).fit(X, y).log_likelihood(X)

@@ -98,3 +98,18 @@ def test_with_two_streams_the_vote_is_the_sum():
 def test_between_two_classes_the_surer_stream_wins():
     margins = np.array([[[0, 3.0], [0, 40]], [[0, -2.0], [0, -50]]])
     assert sum_rule(by_spread(margins), np.ones(2)).argmax(axis=1).tolist() == [1, 0]
+
+
+def test_size_normalisation_is_the_log_likelihood_per_frame_and_feature():
+    samples = [{"narrow": frames[::2, :1], "wide": np.tile(frames, 3)} for frames in PLAIN]
+    expected = 0
+    for name, weight in {"narrow": 1, "wide": 2}.items():
+        stream = [sample[name] for sample in samples]
+        alone = HMMClassifier(**OPTIONS).fit(stream, y)
+        n_values = np.array([[frames.size] for frames in stream])
+        expected += weight * (alone.log_likelihood(stream) + alone.class_log_prior_) / n_values
+
+    model = ParallelHMMClassifier(
+        fusion="sum", normalization="size", stream_weights={"wide": 2}, **OPTIONS
+    )
+    assert_allclose(model.fit(samples, y).decision_function(samples), expected)

@@ -96,6 +96,7 @@ class Exemplar(Emission):
             return self
         n_states, (bucket,) = self.settings.n_states, batch.buckets
         members = bucket.of(one_hot(batch.equal_parts(n_states), n_states)[0]).transpose(2, 0, 1)
+        # For each sequence and part: the sum of its unit vectors, followed by their number.
         sums = members @ bucket.of(encoded[0, :, :-1].T).T
         counts = sums[:, :, -1].T
         distances = counts - np.einsum("lkd,gkd->gkl", sums[:, :, :-1], _unit(self.exemplars))

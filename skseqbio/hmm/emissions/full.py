@@ -62,6 +62,7 @@ class Full(Diagonal):
             for row, (deviations, unknown) in enumerate(_deviations(encoded, means, whiteners)):
                 white = deviations @ whiteners[:, row]
                 squared[:, row] = np.einsum("gfd,gfd->gf", white, white)
+                # det(observed part) = det(whole) / det(conditional covariance of the gaps)
                 for gaps, conditional in unknown:
                     missing_part = np.linalg.slogdet(conditional).logabsdet[:, None]
                     log_determinant[gaps.models, row, gaps.positions] -= missing_part
