@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -149,6 +150,25 @@ class Batch(Stack):
             weights = bucket.of(self.weights)[:, 1:]
             counts += np.bincount(cells.ravel(), weights.ravel(), len(counts))
         return counts.reshape(-1, n_states, n_states)
+
+
+def group_by_length(
+    lengths: Ints, anchor: int, ratio: float, max_frames: int, max_sequences: float = np.inf
+) -> Iterator[tuple[Ints, int]]:
+    """Divide sequences into groups of similar length, with the longest sequences first.
+
+    Yields each group's indices, and the bound on its lengths, which is ``anchor`` times a whole
+    power of ``ratio``. Padded to that bound, a group has at most ``max_frames`` frames in total,
+    unless it is a single sequence.
+    """
+    powers = np.ceil(np.log(lengths / anchor) / np.log(ratio))
+    bounds = np.maximum(anchor * ratio**powers, lengths).astype(int)
+    order = np.argsort(-lengths, kind="stable")
+    for bound in np.unique(bounds)[::-1].tolist():
+        members = order[bounds[order] == bound]
+        size = min(max(max_frames // bound, 1), max_sequences)
+        for indices in np.array_split(members, ceil(len(members) / size)):
+            yield indices, bound
 
 
 def pack(training_sets: Sequence[Subject]) -> tuple[Floats, Batch]:

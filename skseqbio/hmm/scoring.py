@@ -9,7 +9,7 @@ import numpy as np
 from joblib import delayed
 
 from skseqbio._types import Floats, Ints
-from skseqbio.hmm.batch import Batch, Subject, pack
+from skseqbio.hmm.batch import Batch, Subject, group_by_length, pack
 from skseqbio.hmm.emissions import Emission, Gaussian
 from skseqbio.hmm.inference import CACHED_VALUES, MAX_VALUES, inference_of
 from skseqbio.hmm.models import Models
@@ -97,16 +97,9 @@ def batches(
 ) -> Iterator[tuple[Ints, Floats, Batch]]:
     """Pack sequences of similar length into batches of one bucket: (indices, frames, batch)."""
     lengths = np.array([len(sequence) for sequence in sequences])
-    waiting = np.argsort(-lengths, kind="stable")
     max_frames = block_size(MAX_VALUES) // values_per_frame
-    while len(waiting):
-        longest = lengths[waiting[0]]
-        # Look a few batches ahead and divide evenly, so that no batch is left nearly empty.
-        n_similar = np.count_nonzero(2 * lengths[waiting[: 4 * max_sequences]] > longest)
-        capacity = min(max(max_frames // longest, 1), max_sequences)
-        size = ceil(n_similar / ceil(n_similar / capacity))
-        indices, waiting = waiting[:size], waiting[size:]
-        yield indices, *pack([Subject([sequences[i] for i in indices], np.ones(size))])
+    for indices, _ in group_by_length(lengths, lengths.max(), 2.0, max_frames, max_sequences):
+        yield indices, *pack([Subject([sequences[i] for i in indices], np.ones(len(indices)))])
 
 
 def _count_densities(models: Models, sequences: Sequence[Floats]) -> int:

@@ -1,7 +1,8 @@
 import numpy as np
+import pytest
 from numpy.testing import assert_array_equal
 
-from skseqbio.hmm.batch import make_subject, pack
+from skseqbio.hmm.batch import group_by_length, make_subject, pack
 from skseqbio.hmm.training import cut_blocks
 
 
@@ -36,3 +37,14 @@ def test_batches_hold_each_training_set_once_with_little_padding():
         pack([training_sets[i] for i in indices])[1].present.size for indices in batches
     )
     assert n_positions < 2 * sum(sum(training_set.lengths) for training_set in training_sets)
+
+
+@pytest.mark.parametrize("ratio", [1.4, 2.0])
+def test_groups_hold_each_sequence_once_within_their_limits(ratio):
+    lengths = np.r_[np.random.default_rng(0).integers(1, 1024, 500), 2 ** np.arange(11)]
+    groups = list(group_by_length(lengths, 1024, ratio, max_frames=3000, max_sequences=20))
+    assert sorted(np.concatenate([indices for indices, _ in groups])) == list(range(len(lengths)))
+    for indices, bound in groups:
+        assert bound / ratio < lengths[indices].min() <= lengths[indices].max() <= bound
+        assert (np.diff(lengths[indices]) <= 0).all()
+        assert len(indices) <= min(3000 / bound, 20)

@@ -7,8 +7,7 @@ from scipy import stats
 
 from skseqbio import HMMSupervector
 from skseqbio.hmm.supervector import screening
-from skseqbio.hmm.supervector.batches import Batch
-from skseqbio.hmm.supervector.scaling import Scaler
+from skseqbio.hmm.supervector.scaling import Padded, Scaler
 from skseqbio.hmm.supervector.views import WindowView, balance_streams, choose_views
 from tests.generated import make_sequences, with_gaps
 from tests.hmm.enumeration import enumerate_paths
@@ -92,7 +91,7 @@ def test_the_three_scalings_follow_their_formulas():
 def test_a_view_holds_the_value_and_the_increments_of_a_parabola_and_the_time(step, stride):
     time, channels = np.arange(100) / 100, np.arange(2)
     view = WindowView(channels, channels, step, stride, n_increments=4, is_timed=True)
-    batch = Batch(np.array([[time, time**2]], np.float32), np.array([100]))
+    batch = Padded(np.array([[time, time**2]], np.float32), np.array([100]))
     inner, h = slice(25 // stride, 75 // stride), step / 100
     frames, t = view.read(batch).values[0].T[inner], time[stride // 2 :: stride][inner]
     increments = np.diff((t[:, None] + h * np.arange(-2, 3)) ** 2)

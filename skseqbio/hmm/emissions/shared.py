@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skseqbio._types import Bools, Floats
+from skseqbio._types import Bools, Floats, Ints
 from skseqbio.hmm.batch import Subject
 from skseqbio.hmm.emissions.base import ratio
 from skseqbio.hmm.settings import Settings
@@ -70,10 +70,15 @@ class Shared(NamedTuple):
         return float(self.variances[~self.constant].sum()) or 1.0
 
 
+def sort_features(frames: Floats) -> tuple[Floats, Ints]:
+    """Each feature's values as a sorted row with NaN last, and the index of its largest value."""
+    ordered = np.sort(frames.T)
+    return ordered, np.maximum((~np.isnan(ordered)).sum(axis=1) - 1, 0)
+
+
 def without_outliers(training_set: Subject) -> Subject:
     """Replace sentinels such as -9999 with NaN, so that they do not distort other models."""
-    ordered = np.sort(np.concatenate(training_set.sequences).T)  # NaN comes last.
-    last = np.maximum((~np.isnan(ordered)).sum(axis=1) - 1, 0)
+    ordered, last = sort_features(np.concatenate(training_set.sequences))
     tail = np.ceil(0.05 * last).astype(int)
     least, low, high, most = ordered[np.arange(len(last)), [0 * last, tail, last - tail, last]]
     margin = np.where(high > low, _OUTLIER_RANGES * (high - low), np.inf)

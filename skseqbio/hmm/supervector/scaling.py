@@ -7,7 +7,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from skseqbio._types import Bools, Floats, Ints
-from skseqbio.hmm.supervector.batches import Batch, batches
+from skseqbio.hmm.batch import group_by_length
+from skseqbio.hmm.emissions.shared import sort_features
 from skseqbio.hmm.workers import block_size
 
 #: The levels of the stored quantiles. A channel's *span* runs from its 2nd to its 98th percentile.
@@ -18,7 +19,25 @@ _LEVELS = np.linspace(0, 1, 51)
 _NEAR_LIMIT, _FAR_LIMIT = 2.5, 1000.0
 #: A sequence whose standard deviation is below this share of the span counts as constant.
 _MIN_DEVIATION = 1e-6
-_BATCH_VALUES = 200_000
+_BATCH_VALUES = 200_000  # The size of a batch that stays in the processor's cache.
+#: Padded lengths rise in this ratio. A lower ratio means less padding, but more batches.
+_LENGTH_RATIO = 1.4
+
+
+class Padded(NamedTuple):
+    """A batch of sequences with time last. Each is padded by repeating its last frame."""
+
+    values: Floats  #: (n_sequences, n_features, n_frames)
+    lengths: Ints
+
+    @property
+    def present(self) -> Bools:
+        """Which frames are not padding, shape (n_sequences, n_frames)."""
+        return np.arange(self.values.shape[2]) < self.lengths[:, None]
+
+    def take(self, rows: slice | Bools) -> "Padded":
+        """Some of the sequences."""
+        return Padded(self.values[rows], self.lengths[rows])
 
 
 class Scaling(IntEnum):
@@ -45,9 +64,8 @@ class Scaler(NamedTuple):
     @classmethod
     def fit(cls, frames: Floats, usual_length: int, for_windows: bool) -> Self:
         """Measure frames of shape (n_frames, n_channels)."""
-        ordered = np.sort(frames.T, axis=1).astype(np.float64)
-        last = np.maximum((~np.isnan(ordered)).sum(axis=1, keepdims=True) - 1, 0)
-        places = np.rint(_LEVELS * last).astype(int)
+        ordered, last = sort_features(frames.astype(np.float64))
+        places = np.rint(_LEVELS * last[:, None]).astype(int)
         quantiles: Floats = np.nan_to_num(np.take_along_axis(ordered, places, axis=1))
         least, low, high, most = quantiles.T[[0, 1, -2, -1], :, None]
         rounding = 4 * np.spacing(np.abs(high))
@@ -64,16 +82,28 @@ class Scaler(NamedTuple):
         """Which channels are not constant."""
         return self.spans[:, 0] > 0
 
-    def batches(self, sequences: Sequence[Floats]) -> Iterator[tuple[Ints, Batch]]:
-        """The scaled sequences in single precision, with their indices."""
-        scale = self._in_all_scalings if self.for_windows else self._clipped
-        for indices, batch in batches(sequences, self.usual_length, block_size(_BATCH_VALUES)):
-            yield indices, Batch(scale(batch), batch.lengths)
+    def batches(self, sequences: Sequence[Floats]) -> Iterator[tuple[Ints, Padded]]:
+        """The scaled sequences in single precision, with their indices.
 
-    def _clipped(self, batch: Batch) -> Floats:
+        A sequence's padding depends only on its own length, and sequences with missing values get
+        batches of their own. As a result, not even the rounding errors in a complete sequence's
+        vector depend on the other sequences.
+        """
+        scale = self._in_all_scalings if self.for_windows else self._clipped
+        lengths = np.array([len(sequence) for sequence in sequences])
+        max_frames = block_size(_BATCH_VALUES) // len(self.spans)
+        groups = group_by_length(lengths, self.usual_length, _LENGTH_RATIO, max_frames)
+        for indices, n_frames in groups:
+            batch = Padded(_pad([sequences[i] for i in indices], n_frames), lengths[indices])
+            has_gaps = np.isnan(batch.values.max(axis=(1, 2)))
+            is_mixed = has_gaps.any() and not has_gaps.all()
+            for rows in [has_gaps, ~has_gaps] if is_mixed else [slice(None)]:
+                yield indices[rows], Padded(scale(batch.take(rows)), batch.lengths[rows])
+
+    def _clipped(self, batch: Padded) -> Floats:
         return _in_spans(batch.values, self.middles, self.spans, _NEAR_LIMIT).astype(np.float32)
 
-    def _in_all_scalings(self, batch: Batch) -> Floats:
+    def _in_all_scalings(self, batch: Padded) -> Floats:
         values = _in_spans(batch.values, self.middles, self.spans, _FAR_LIMIT)
         scaled = np.empty(
             (len(values), len(Scaling) * values.shape[1], values.shape[2]), np.float32
@@ -86,6 +116,15 @@ class Scaler(NamedTuple):
         deviations = np.sqrt(mean_over_frames(values**2, batch.present))
         np.divide(values, deviations + _MIN_DEVIATION, out=standardised)
         return scaled
+
+
+def _pad(sequences: list[Floats], n_frames: int) -> Floats:
+    values = np.empty((len(sequences), sequences[0].shape[1], n_frames))
+    for row, sequence in zip(values, sequences, strict=True):
+        row[:, : len(sequence)] = sequence.T
+        if len(sequence) < n_frames:
+            row[:, len(sequence) :] = sequence[-1, :, None]
+    return values
 
 
 def _in_spans(values: Floats, middles: Floats, spans: Floats, limit: float) -> Floats:

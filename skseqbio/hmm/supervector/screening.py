@@ -11,8 +11,7 @@ from scipy import sparse
 from scipy.special import fdtrc
 
 from skseqbio._types import Bools, Floats, Ints
-from skseqbio.hmm.supervector.batches import Batch
-from skseqbio.hmm.supervector.scaling import Scaler, Scaling, mean_over_frames
+from skseqbio.hmm.supervector.scaling import Padded, Scaler, Scaling, mean_over_frames
 
 #: The chance of any finding where the classes do not differ, by Bonferroni's correction.
 _SIGNIFICANCE = 0.01
@@ -39,12 +38,12 @@ def channels_that_differ(sequences: Sequence[Floats], classes: Ints, scaler: Sca
     summaries = np.empty((len(classes), n_channels, _N_COSINES + len(_LAGS) + 3), np.float32)
     for indices, scaled in scaler.batches(sequences):
         compressed = np.split(scaled.values, len(Scaling), axis=1)[Scaling.COMPRESSED]
-        summaries[indices] = _summaries(Batch(compressed, scaled.lengths))
+        summaries[indices] = _summaries(Padded(compressed, scaled.lengths))
     p_values = _p_values(summaries.reshape(len(classes), -1), classes)
     return p_values.reshape(n_channels, -1).min(axis=1) < _SIGNIFICANCE / len(p_values)
 
 
-def _summaries(batch: Batch) -> Floats:
+def _summaries(batch: Padded) -> Floats:
     """Each channel's mean, first cosine coefficients, extremes, and energy at several lags."""
     values, present = batch.values, batch.present
     levels = mean_over_frames(values, present)

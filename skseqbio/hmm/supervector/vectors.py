@@ -8,8 +8,7 @@ import numpy as np
 from joblib import delayed
 
 from skseqbio._types import Floats, Ints
-from skseqbio.hmm.supervector.batches import Batch
-from skseqbio.hmm.supervector.scaling import Scaler
+from skseqbio.hmm.supervector.scaling import Padded, Scaler
 from skseqbio.hmm.supervector.view_model import ViewModel
 from skseqbio.hmm.workers import block_size, count_workers, even_parts, run
 
@@ -91,7 +90,7 @@ def _vectors(models: list[SharedModel], samples: Sequence[Sequence[Floats]]) -> 
     return vectors
 
 
-def _chunks(view_model: ViewModel, scaled: Batch) -> list[slice]:
+def _chunks(view_model: ViewModel, scaled: Padded) -> list[slice]:
     """The rows of a batch that a view's model takes at one time."""
     n_rows, _, n_frames = scaled.values.shape
     n_chunks = ceil(n_rows * _n_elements(view_model, n_frames) / block_size(_CHUNK_ELEMENTS))

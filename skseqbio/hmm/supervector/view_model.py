@@ -10,7 +10,7 @@ from skseqbio.hmm.emissions.base import ratio
 from skseqbio.hmm.emissions.diagonal import Diagonal, Moments, quadratic
 from skseqbio.hmm.logspace import log, softmax
 from skseqbio.hmm.recursions import forward_backward
-from skseqbio.hmm.supervector.batches import Batch
+from skseqbio.hmm.supervector.scaling import Padded
 from skseqbio.hmm.supervector.views import View
 
 #: A path's log-probability is divided by this, so that a frame near a border counts for both
@@ -65,13 +65,13 @@ class ViewModel(NamedTuple):
         """The length of this view's vector."""
         return 2 * self.means.size + len(self.shares)
 
-    def vectors(self, scaled: Batch) -> Floats:
+    def vectors(self, scaled: Padded) -> Floats:
         """Each sequence's vector, shape (n_sequences, width)."""
         sums, gains, _ = self._terms(*self._read(scaled))
         parts = map(np.multiply, sums, gains)
         return np.hstack([part.reshape(len(scaled.lengths), -1) for part in parts])
 
-    def evidence(self, scaled: Batch, coefficients: Floats) -> list[Evidence]:
+    def evidence(self, scaled: Padded, coefficients: Floats) -> list[Evidence]:
         """Each frame's part in the product of its sequence's vector and ``coefficients``.
 
         With the gains held fixed, a vector is a sum over frames, so the parts add up to that
@@ -108,7 +108,7 @@ class ViewModel(NamedTuple):
             found.append(Evidence(*(table[sources] / n_sharing for table in tables)))
         return found
 
-    def _read(self, scaled: Batch) -> tuple[Floats, Floats]:
+    def _read(self, scaled: Padded) -> tuple[Floats, Floats]:
         """The view's encoded frames, and the posteriors: (n_sequences, n_states, n_frames)."""
         frames = self.view.read(scaled)
         present = frames.present

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from skseqbio._types import Floats, Ints
-from skseqbio.hmm.supervector.batches import Batch
-from skseqbio.hmm.supervector.scaling import Scaling
+from skseqbio.hmm.supervector.scaling import Padded, Scaling
 
 #: The views take these scalings in turn. Few views use ranks, which magnify a sensor's drift.
 _SCALING_CYCLE = (
@@ -65,7 +64,7 @@ class WindowView(NamedTuple):
         """The view's number of frames, each of which lies in the middle of its stride."""
         return np.maximum(-(-(n_frames - self.stride // 2) // self.stride), 1)
 
-    def read(self, scaled: Batch) -> Batch:
+    def read(self, scaled: Padded) -> Padded:
         """The view's frames. A feature is missing if a value that it needs is."""
         n_frames, lag = int(self.length(scaled.values.shape[2])), self.step // self.stride
         reach = self.n_increments // 2 * lag
@@ -93,7 +92,7 @@ class WindowView(NamedTuple):
         np.multiply(windows(increments), gains[:, :, None], out=by_channel[:, :, 1:])
         if self.is_timed:
             features[:, -1] = (np.arange(n_frames) + 0.5) / lengths[:, None]
-        return Batch(features, lengths)
+        return Padded(features, lengths)
 
     def _smoothed(self, values: Floats, start: int, stop: int) -> Floats:
         """Gaussian averages of the observed values, for these frames of the view.
@@ -136,9 +135,9 @@ class FrameView(NamedTuple):
         """The view's number of frames."""
         return n_frames
 
-    def read(self, scaled: Batch) -> Batch:
+    def read(self, scaled: Padded) -> Padded:
         """The view's frames."""
-        return Batch(scaled.values.take(self.channels, axis=1), scaled.lengths)
+        return Padded(scaled.values.take(self.channels, axis=1), scaled.lengths)
 
 
 class LengthView(NamedTuple):
@@ -157,10 +156,10 @@ class LengthView(NamedTuple):
         """The view's number of frames."""
         return np.ones_like(n_frames)
 
-    def read(self, scaled: Batch) -> Batch:
+    def read(self, scaled: Padded) -> Padded:
         """The view's frames."""
         log_lengths = np.log(scaled.lengths, dtype=np.float32)
-        return Batch(log_lengths[:, None, None], self.length(scaled.lengths))
+        return Padded(log_lengths[:, None, None], self.length(scaled.lengths))
 
 
 View = WindowView | FrameView | LengthView
