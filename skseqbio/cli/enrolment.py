@@ -30,11 +30,11 @@ def enroll(
     kind_name: str | None,
     false_accept_rate: float | None,
     as_json: bool,
-    **reading: Any,
+    **options: Any,
 ) -> None:
-    """Add samples or a background to a gallery, which is created if need be."""
-    if name is not None and (not canonical(name) or reading["label_rule"] or not paths):
-        raise click.UsageError("--name needs PATHS, and cannot be blank or have a --label-rule.")
+    """Add samples or a background to a gallery, which is created if necessary."""
+    if name is not None and (not canonical(name) or options["label_rule"] or not paths):
+        raise click.UsageError("--name needs PATHS, and cannot be blank or used with --label-rule.")
     if not paths and not background:
         raise click.UsageError("Give PATHS to enrol, or a --background.")
     if not file.parent.is_dir():
@@ -42,19 +42,19 @@ def enroll(
     guesses = guess_kinds([*paths, *([background] if background else [])], kind_name)
     recipe = (kind_of_files(guesses) or KINDS["gait"]).recipe()
     gallery = Gallery.load_or_create(
-        file, recipe, n_jobs=reading["n_jobs"], verbose=shows_progress()
+        file, recipe, n_jobs=options["n_jobs"], verbose=shows_progress()
     )
     kind = kind_for_gallery(file, gallery, guesses)
     skipped: dict[str, str] = {}
     if background:
-        others = kind.load([background], gallery, **reading | {"pattern": None})
+        others = kind.load([background], gallery, **options | {"pattern": None})
         with naming_samples(others.names):
             gallery.learn_background(others.data, others.target)
         skipped |= others.skipped
     before, n_given = gallery.counts, 0
     if paths:
         try:
-            samples = kind.load(paths, gallery, label=name, **reading)
+            samples = kind.load(paths, gallery, label=name, **options)
         except LayoutError as error:
             raise LayoutError(f"{error} For one person's files, pass --name.") from error
         with naming_samples(samples.names) as left_out:
@@ -67,13 +67,12 @@ def enroll(
     gallery.save(file)
 
     known = n_given - n_added
-    change = f"Enrolled {counted(n_added, kind.sample)} of {counted(len(added), 'person')}"
+    change = f"Enrolled {counted(n_added, kind.noun)} of {counted(len(added), 'person')}"
     change += f"; {known} already enrolled." if known else "."
     _report(file, gallery, as_json, change, added=added, already_enrolled=known, skipped=skipped)
 
 
 def list_people(file: Path, as_json: bool) -> None:
-    """Show who is in a gallery."""
     gallery = Gallery.load(file)
     if gallery.counts and not as_json:
         say_table([("Person", "Samples"), *gallery.counts.items()])
@@ -81,7 +80,7 @@ def list_people(file: Path, as_json: bool) -> None:
 
 
 def rename(file: Path, old: str, new: str, as_json: bool) -> None:
-    """Give a person another name, which may be someone's already."""
+    """Rename a person, or merge them with the person who has the new name."""
     if not canonical(new):
         raise click.UsageError("NEW cannot be blank.")
     gallery = Gallery.load(file, verbose=shows_progress())
@@ -93,7 +92,7 @@ def rename(file: Path, old: str, new: str, as_json: bool) -> None:
 
 
 def remove(file: Path, names: tuple[str, ...], as_json: bool) -> None:
-    """Erase all these people, or none."""
+    """Erase all these people or, if one of them is not enrolled, none."""
     gallery = Gallery.load(file, verbose=shows_progress())
     labels = list(dict.fromkeys(enrolled_label(gallery, name) for name in names))
     for label in labels:
@@ -103,7 +102,7 @@ def remove(file: Path, names: tuple[str, ...], as_json: bool) -> None:
 
 
 def enrolled_label(gallery: Gallery, name: str) -> Any:
-    """The label that is typed as ``name``; a gallery made in Python may have numbers."""
+    """The label that the user means by ``name``. A gallery made in Python may have numbers."""
     typed = _by_typed_name(gallery)
     if canonical(name) in typed:
         return typed[canonical(name)]
@@ -112,7 +111,7 @@ def enrolled_label(gallery: Gallery, name: str) -> Any:
 
 
 def note_if_uncalibrated(gallery: Gallery) -> None:
-    """Say what a gallery lacks before it can refuse strangers."""
+    """If a gallery cannot reject strangers yet, say what it needs."""
     try:
         gallery.check_calibrated()
     except GalleryTooSmallError as error:
@@ -124,6 +123,7 @@ def _by_typed_name(gallery: Gallery) -> dict[Any, Any]:
 
 
 def _report(file: Path, gallery: Gallery, as_json: bool, change: str, **details: Any) -> None:
+    """Print what a command has changed, and what the gallery now holds."""
     kind, counts, threshold = KINDS[kind_of(gallery.pipeline)], gallery.counts, gallery.threshold
     if as_json:
         contents = {
@@ -140,7 +140,7 @@ def _report(file: Path, gallery: Gallery, as_json: bool, change: str, **details:
         say_json(contents | details)
         return
     say(change)
-    held = f"{counted(sum(counts.values()), kind.sample)} of {counted(len(counts), 'person')}"
+    held = f"{counted(sum(counts.values()), kind.noun)} of {counted(len(counts), 'person')}"
     background = f", and a background of {gallery.n_background}" if gallery.n_background else ""
     say(f"{file} holds {held}{background}.")
     if gallery.rate:
@@ -149,5 +149,5 @@ def _report(file: Path, gallery: Gallery, as_json: bool, change: str, **details:
         say(f"Recordings are cut into windows of {gallery.window} frames.")
     if threshold is not None:
         rate = gallery.false_accept_rate
-        say(f"Scores under {threshold:.2f} are refused, for a false accept rate of {rate:g}.")
+        say(f"Scores under {threshold:.2f} are rejected, for a false accept rate of {rate:g}.")
     note_if_uncalibrated(gallery)

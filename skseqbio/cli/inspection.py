@@ -6,65 +6,73 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from skseqbio.cli import options
-from skseqbio.cli.face_drawings import draw_faces, rows_of_faces, show
+from skseqbio._samples import is_absent
 from skseqbio.cli.kinds import KINDS, guess_kinds, kind_of_files
 from skseqbio.cli.messages import (
     counted,
     naming_samples,
     note,
-    plain,
+    printable,
+    require_matplotlib,
     say,
     say_json,
     say_table,
     shows_progress,
 )
-from skseqbio.datasets.videos import survey_video
-from skseqbio.evaluation import plot_frieze, plot_walk
+from skseqbio.datasets.face_files import FacesInFile
+from skseqbio.datasets.videos import is_video, survey_video
+from skseqbio.evaluation import plot_frieze, plot_scanpath, plot_walk
 from skseqbio.gait import estimate_period
-from skseqbio.video import VIDEO_SUFFIXES
+from skseqbio.video.face_tracks import MOST_FACES_KEPT
 
-_MOST_SAMPLES, _MOST_SNAPSHOTS, _MOST_COLUMNS = 8, 6, 8
-_SIGNATURE = "skseqbio inspect"
+# With more of any of these, the picture would be hard to read.
+_MAX_SAMPLES, _MAX_SNAPSHOTS, _MAX_COLUMNS = 8, 6, 8
+_SIGNATURE = "skseqbio inspect"  # Stored in the PNG file, to recognise our own pictures.
 
 
 def inspect(
-    paths: tuple[Path, ...], output: Path, kind_name: str | None, as_json: bool, **reading: Any
+    paths: tuple[Path, ...], output: Path, kind_name: str | None, as_json: bool, **options: Any
 ) -> None:
     """Draw the first few samples as the recipe sees them."""
-    options.require_matplotlib("inspect")
+    require_matplotlib("inspect")
     from matplotlib.figure import Figure
 
     _check_output(output)
     kind = kind_of_files(guess_kinds(paths, kind_name)) or KINDS["gait"]
-    videos = [p for p in paths if kind.name == "gait" and p.suffix.lower() in VIDEO_SUFFIXES]
+    videos = [p for p in paths if kind.name == "gait" and is_video(p)]
     surveys, skipped = {}, {}
     shown: list[tuple[str, Any]] = []
-    for video in videos[:_MOST_SAMPLES]:
+    for video in videos[:_MAX_SAMPLES]:
         surveys[video], walks = survey_video(video, verbose=shows_progress())
         shown += [(f"{video.as_posix()}#{n}", walk) for n, walk in enumerate(walks, start=1)]
         if not walks:
             skipped[video.as_posix()] = f"nobody walks: {surveys[video].account()}"
             note(f"Found nobody walking in {video}: {surveys[video].account()}.")
     if others := [path for path in paths if path not in videos]:
-        samples = kind.load(others, label="", limit=_MOST_SAMPLES + 1, every_face=True, **reading)
-        named = zip(samples.names, samples.data, strict=True)
-        shown += rows_of_faces(samples) if kind.name == "face" else named
+        if kind.name == "face":
+            options |= {"every_face": True, "with_preview": True}
+        samples = kind.load(others, label="", limit=_MAX_SAMPLES + 1, **options)
+        for name, sample in zip(samples.names.tolist(), samples.data, strict=True):
+            if kind.name == "face" and sample.is_video and sample.people:  # One row per person.
+                for number, faces in enumerate(sample.people, start=1):
+                    shown.append((f"{name}, face {number}", sample._replace(people=[faces])))
+            else:
+                shown.append((name, sample))
         skipped |= samples.skipped
-    if len(shown) > _MOST_SAMPLES:
-        note(f"Drawing only the first {_MOST_SAMPLES}. Choose others with --pattern.")
-    shown = shown[:_MOST_SAMPLES]
+    if len(shown) > _MAX_SAMPLES:
+        note(f"Drawing only the first {_MAX_SAMPLES}. Choose others with --pattern.")
+    shown = shown[:_MAX_SAMPLES]
     draw, width = _DRAWINGS[kind.name]
     figure = Figure(figsize=(width, 2.6 * (len(surveys) + len(shown))), layout="constrained")
     rows = iter(figure.subfigures(len(surveys) + len(shown), squeeze=False).flat)
     for (video, survey), row in zip(surveys.items(), rows, strict=False):
-        row.suptitle(plain(video), parse_math=False, fontweight="bold")
+        row.suptitle(printable(video), parse_math=False, fontweight="bold")
         _draw_snapshots(row, survey.snapshots)
     facts = []
     for (name, sample), row in zip(shown, rows, strict=True):
-        row.suptitle(plain(name), parse_math=False, fontweight="bold")
+        row.suptitle(printable(name), parse_math=False, fontweight="bold")
         with naming_samples([name]):
-            facts.append({kind.sample: name} | draw(row, sample, kind.recipe()))
+            facts.append({kind.noun: name} | draw(row, sample, kind.recipe()))
     figure.savefig(output, format="png", metadata={"Software": _SIGNATURE})
     if as_json:
         say_json({"picture": str(output), "samples": facts, "skipped": skipped})
@@ -75,25 +83,25 @@ def inspect(
         say_table([header, *cells])
         say()
     n_drawn = sum(len(fact["boxes"]) for fact in facts) if kind.name == "face" else len(shown)
-    say(f"Drew {counted(n_drawn, kind.sample)} in {output}.")
+    say(f"Drew {counted(n_drawn, kind.noun)} in {output}.")
 
 
 def _check_output(output: Path) -> None:
-    """The inputs are images too, so one slip of ``-o`` could destroy one."""
+    """Refuse to overwrite any picture but our own, as a mistyped ``-o`` could destroy an input."""
     if output.suffix.lower() != ".png":
         raise ValueError(f"The picture is a PNG, so {output} must end in .png.")
     if output.exists() and output.stat().st_size:
         with Image.open(output) as picture:
             if picture.info.get("Software") != _SIGNATURE:
-                raise FileExistsError(f"{output} exists, and inspect did not draw it. Change -o.")
+                raise FileExistsError(f"{output} exists and was not drawn by inspect. Change -o.")
 
 
 def _draw_snapshots(row: Any, snapshots: list[Any]) -> None:
-    chosen = snapshots[:: len(snapshots) // _MOST_SNAPSHOTS + 1]
+    chosen = snapshots[:: len(snapshots) // _MAX_SNAPSHOTS + 1]
     axes = row.subplots(1, len(chosen), squeeze=False).flat if chosen else []
     for ax, (shot, figures) in zip(axes, chosen, strict=True):
         verdicts = [figure.flaw.name.lower() if figure.flaw else "whole" for figure in figures]
-        show(ax, shot.frame, ", ".join(verdicts) or "no person")
+        _show(ax, shot.frame, ", ".join(verdicts) or "no person")
         for figure in figures:
             outline = figure.paste(shot.changed.shape)
             ax.contour(outline, [0.5], colors="red" if figure.flaw else "lime", linewidths=0.8)
@@ -103,7 +111,7 @@ def _draw_walk(row: Any, walk: Any, recipe: Any) -> dict[str, Any]:
     (cleaned,) = recipe["straighten"].fit_transform(recipe["clean"].fit_transform([walk]))
     period = estimate_period(cleaned)
     raw, frames, frieze = row.subplots(1, 3, width_ratios=[1, 2.4, 1.2])
-    show(raw, walk[len(walk) // 2], "Middle frame", "gray_r")
+    _show(raw, walk[len(walk) // 2], "Middle frame", "gray_r")
     plot_walk(cleaned, ax=frames).set_title("Cleaned")
     plot_frieze(cleaned, ax=frieze).set_title("Frieze")
     stride = period and round(float(period), 1)
@@ -112,9 +120,9 @@ def _draw_walk(row: Any, walk: Any, recipe: Any) -> dict[str, Any]:
 
 def _draw_sequence(row: Any, sequence: Any, recipe: Any) -> dict[str, Any]:
     values, ax = np.asarray(sequence), row.subplots()
-    for name, column in zip(sequence.columns[:_MOST_COLUMNS], values.T, strict=False):
+    for name, column in zip(sequence.columns[:_MAX_COLUMNS], values.T, strict=False):
         column = np.ma.masked_invalid(column)
-        ax.plot((column - column.mean()) / (column.std() or 1), label=f" {plain(name)}", lw=1)
+        ax.plot((column - column.mean()) / (column.std() or 1), label=f" {printable(name)}", lw=1)
     ax.set(xlabel="Frame", ylabel="Standard deviations")
     for text in ax.legend(loc="center left", bbox_to_anchor=(1, 0.5)).get_texts():
         text.set_parse_math(False)
@@ -122,4 +130,49 @@ def _draw_sequence(row: Any, sequence: Any, recipe: Any) -> dict[str, Any]:
     return {"frames": len(values), "rate": rate, "columns": ", ".join(sequence.columns)}
 
 
-_DRAWINGS = {"gait": (_draw_walk, 12), "face": (draw_faces, 8), "sequence": (_draw_sequence, 9)}
+def _draw_faces(row: Any, found: FacesInFile, recipe: Any) -> dict[str, Any]:
+    faces = [face for own in found.people for face in own]
+    if found.is_video:
+        _draw_video_faces(row, faces)
+    else:
+        _draw_photograph(row, found, recipe)
+    height, width = found.size or (None, None)
+    return {"width": width, "height": height, "boxes": [list(face.box) for face in faces]}
+
+
+def _draw_video_faces(row: Any, faces: list[Any]) -> None:
+    for ax, face in zip(row.subplots(1, MOST_FACES_KEPT), faces, strict=False):
+        _show(ax, face.image, f"At {face.time:.1f} s")
+    for ax in row.axes[len(faces) :]:
+        ax.axis("off")
+    if not faces:
+        row.axes[0].set_title("No face")
+
+
+def _draw_photograph(row: Any, found: FacesInFile, recipe: Any) -> None:
+    from matplotlib.patches import Rectangle
+
+    photo, (height, width) = np.asarray(found.preview), found.size
+    whole, main_face, scan = row.subplots(1, 3, width_ratios=[1.5, 1, 1])
+    shown = photo[..., 0] if photo.shape[2:] == (2,) else photo  # imshow refuses grey with alpha.
+    _show(whole, shown, "Image", extent=(0, width, height, 0))
+    for number, (left, top, *size) in enumerate((face.box for (face,) in found.people), start=1):
+        whole.add_patch(Rectangle((left, top), *size, fill=False, color="lime"))
+        whole.text(left, top, number, va="top", fontsize=8, bbox={"color": "lime", "pad": 1})
+    (normalised,) = recipe["normalize"].transform([photo])
+    if is_absent(normalised):
+        main_face.set_title("No main face" if found.people else "No face")
+        main_face.axis("off")
+        scan.axis("off")
+    else:
+        _show(main_face, normalised, "Main face")
+        plot_scanpath(normalised, recipe["scan"], ax=scan).set_title("First fixations")
+
+
+def _show(ax: Any, image: Any, title: str, colours: str = "gray", **options: Any) -> None:
+    ax.imshow(image, cmap=colours, **options)
+    ax.set(title=title, xticks=[], yticks=[])
+
+
+#: For each kind: the function that draws one row and returns facts on it, and the width in inches.
+_DRAWINGS = {"gait": (_draw_walk, 12), "face": (_draw_faces, 8), "sequence": (_draw_sequence, 9)}

@@ -6,6 +6,7 @@ import sys
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from importlib.util import find_spec
 from typing import Any
 
 import click
@@ -15,24 +16,24 @@ from skseqbio._tables import aligned
 
 
 def shows_progress() -> bool:
-    """Whether somebody is watching; in a log, progress bars are noise."""
+    """Whether to show progress bars, which would only clutter a log."""
     return sys.stderr.isatty()
 
 
-def plain(text: object) -> str:
-    """Text in which a name cannot break a line or steer the terminal."""
+def printable(text: object) -> str:
+    """Escape control characters, so that a name cannot break a line or control the terminal."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
 
 
 def say(text: str = "") -> None:
     """Print one line of the result."""
     encoding = sys.stdout.encoding or "utf-8"
-    click.echo(plain(text).encode(encoding, "backslashreplace").decode(encoding))
+    click.echo(printable(text).encode(encoding, "backslashreplace").decode(encoding))
 
 
 def note(text: object) -> None:
     """Print a remark that is not the result."""
-    click.echo(f"Note: {plain(text)}", err=True)
+    click.echo(f"Note: {printable(text)}", err=True)
 
 
 def say_json(result: Any) -> None:
@@ -41,8 +42,8 @@ def say_json(result: Any) -> None:
 
 
 def say_table(rows: Iterable[Sequence[object]], sides: str = "<") -> None:
-    """Print columns, as `aligned` sets them."""
-    for line in aligned(([plain(cell) for cell in row] for row in rows), sides):
+    """Print a table. For ``sides``, see `aligned`."""
+    for line in aligned(([printable(cell) for cell in row] for row in rows), sides):
         say(line)
 
 
@@ -52,9 +53,21 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun if count == 1 else plural}"
 
 
+def require_matplotlib(purpose: str) -> None:
+    """Raise an error if matplotlib is missing, so that a command can fail before its slow part."""
+    if find_spec("matplotlib") is None:
+        raise ImportError(
+            f"{purpose} needs matplotlib: install skseqbio's plot extra, or run "
+            "`pip install matplotlib`."
+        )
+
+
 @contextmanager
 def naming_samples(names: Sequence[str]) -> Iterator[dict[str, str]]:
-    """In an error or a warning, call a sample by its file. Gives the samples that are left out."""
+    """Replace ``X[i]`` by ``names[i]`` in errors and warnings.
+
+    Yields a dict that collects the names of the samples that are left out, with the reasons.
+    """
     left_out: dict[str, str] = {}
 
     def named(message: object) -> str:
@@ -75,7 +88,7 @@ def naming_samples(names: Sequence[str]) -> Iterator[dict[str, str]]:
 
 @contextmanager
 def one_line_messages() -> Iterator[None]:
-    """Turn each warning, and any error that the user can mend, into one line."""
+    """Turn each warning, and any error that the user can correct, into one line."""
     shown: set[str] = set()
 
     def show_once(message: Warning | str, *_: Any, **__: Any) -> None:
@@ -91,15 +104,14 @@ def one_line_messages() -> Iterator[None]:
             raise
         except click.UsageError as error:
             hint = f" See `{error.ctx.command_path} --help`." if error.ctx else ""
-            raise click.UsageError(
-                _one_line(error.format_message()).rstrip(".") + "." + hint
-            ) from None
+            message = _one_line(error.format_message()).rstrip(".")
+            raise click.UsageError(f"{message}.{hint}") from None
         except UnreadableFileError as error:
-            hint = " To go on without it, pass --skip-unreadable."
+            hint = " To continue without it, pass --skip-unreadable."
             raise click.ClickException(_one_line(error) + hint) from error
         except (ValueError, OSError, ImportError, MemoryError) as error:
             raise click.ClickException(_one_line(error) or "Out of memory.") from error
 
 
 def _one_line(message: object) -> str:
-    return plain(re.sub(r"\s*\n\s*", " ", str(message)))
+    return printable(re.sub(r"\s*\n\s*", " ", str(message)))

@@ -3,25 +3,46 @@
 from collections import defaultdict
 from math import inf
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
+import numpy as np
+from sklearn.utils import Bunch
 
+from skseqbio._types import Floats
 from skseqbio.cli.enrolment import enrolled_label, note_if_uncalibrated
-from skseqbio.cli.messages import say, say_json, say_table, shows_progress
-from skseqbio.cli.probes import Probe, read_probes
+from skseqbio.cli.kinds import guess_kinds, kind_for_gallery
+from skseqbio.cli.messages import naming_samples, say, say_json, say_table, shows_progress
+from skseqbio.datasets._folders import first_few
+from skseqbio.face import FaceFinder, FoundFace
 from skseqbio.gallery import Gallery
-from skseqbio.gallery.answers import best_matches
+from skseqbio.gallery.answers import best_matches, pooled
 
-_REJECTED = 3  # 1 and 2 are taken by errors.
+_REJECTED = 3  # The exit statuses 1 and 2 mean errors.
+
+
+class _Probe(NamedTuple):
+    """One person in a file, or in all files with ``--together``."""
+
+    name: str
+    #: `verify` gives one verdict per group. The faces of a file share one; other probes do not.
+    group: str
+    scores: Floats  #: Against each enrolled person.
+    face: Any = None  #: The person's first face, if there is one.
+
+    def location(self) -> dict[str, Any]:
+        """The JSON keys that say where the face is."""
+        if not isinstance(self.face, FoundFace):
+            return {}
+        return {"file": self.group, "box": self.face.box, "time": self.face.time}
 
 
 def identify(
-    file: Path, top: int, false_accept_rate: float | None, as_json: bool, **reading: Any
+    file: Path, top: int, false_accept_rate: float | None, as_json: bool, **options: Any
 ) -> None:
     """Name the person in each probe, or call them a stranger."""
-    gallery = _open(file, false_accept_rate, reading["n_jobs"])
-    probes, skipped = read_probes(file, gallery, **reading)
+    gallery = _open(file, false_accept_rate, options["n_jobs"])
+    probes, skipped = _score_probes(file, gallery, **options)
     threshold, labels = gallery.threshold, gallery.labels
     note_if_uncalibrated(gallery)
     answers = []
@@ -34,7 +55,7 @@ def identify(
             "accepted": accepted,
             "ranking": [{"person": label, "score": s} for label, s in ranking if s > -inf],
         }
-        answers.append(answer | _place(probe))
+        answers.append(answer | probe.location())
     if as_json:
         say_json({"threshold": threshold, "probes": answers, "skipped": skipped})
     else:
@@ -42,27 +63,27 @@ def identify(
 
 
 def verify(
-    file: Path, name: str, false_accept_rate: float | None, as_json: bool, **reading: Any
+    file: Path, name: str, false_accept_rate: float | None, as_json: bool, **options: Any
 ) -> None:
-    """Check that each probe is this person's, or shows them among other faces."""
-    gallery = _open(file, false_accept_rate, reading["n_jobs"])
+    """Check that each probe shows this person, possibly among other faces."""
+    gallery = _open(file, false_accept_rate, options["n_jobs"])
     label = enrolled_label(gallery, name)
     gallery.check_calibrated()
-    probes, skipped = read_probes(file, gallery, **reading)
-    column, scenes = gallery.labels.index(label), defaultdict(list)
+    probes, skipped = _score_probes(file, gallery, **options)
+    column, groups = gallery.labels.index(label), defaultdict(list)
     for probe in probes:
-        scenes[probe.scene].append(probe)
+        groups[probe.group].append(probe)
     answers = []
-    for scene, people in scenes.items():
+    for group, people in groups.items():
         best = max(people, key=lambda probe: probe.scores[column])
         score, threshold = float(best.scores[column]), gallery.threshold_for(len(people))
         answer = {
-            "probe": scene,
+            "probe": group,
             "score": score if score > -inf else None,
             "threshold": threshold,
             "accepted": score >= threshold,
         }
-        answers.append(answer | _place(best))
+        answers.append(answer | best.location())
     accepted = all(answer["accepted"] for answer in answers)
     if as_json:
         claim = {"person": label, "accepted": accepted, "threshold": gallery.threshold}
@@ -79,10 +100,55 @@ def _open(file: Path, false_accept_rate: float | None, n_jobs: int | None) -> Ga
     return gallery
 
 
-def _place(probe: Probe) -> dict[str, Any]:
-    """Where a probe's face is, if it is one."""
-    face = probe.face
-    return {} if face is None else {"file": probe.scene, "box": face.box, "time": face.time}
+def _score_probes(
+    file: Path,
+    gallery: Gallery,
+    paths: tuple[Path, ...],
+    kind_name: str | None,
+    together: bool,
+    **options: Any,
+) -> tuple[list[_Probe], dict[str, str]]:
+    """Load and score the probes in these paths. Also return what was left out."""
+    kind = kind_for_gallery(file, gallery, guess_kinds(paths, kind_name))
+    if kind.name == "face" and not together:
+        files = kind.load(paths, gallery, label="", every_face=True, **options)
+        return _score_every_face(gallery, files), files.skipped
+    samples = kind.load(paths, gallery, label="", **options)
+    groups = samples.groups.tolist()
+    if together:
+        groups = [first_few(path.as_posix() for path in paths)] * len(groups)
+    with naming_samples(samples.names):
+        scores = pooled(gallery.scores(samples.data), groups)
+    by_group = zip(dict.fromkeys(groups), scores, strict=True)
+    return [_Probe(name, name, row) for name, row in by_group], samples.skipped
+
+
+def _score_every_face(gallery: Gallery, files: Bunch) -> list[_Probe]:
+    """One probe for each face in a photograph, and for each person in a video."""
+    no_face = np.full(FaceFinder().size, np.nan)  # It scores -inf, so its file is rejected.
+    faces: list[Any] = []
+    names, tracks = [], []
+    for name, found in zip(files.names.tolist(), files.data, strict=True):
+        for own in found.people or [[no_face]]:
+            tracks.append((name, found.is_video, range(len(faces), len(faces) + len(own))))
+            faces += own
+            names += [name] * len(own)
+    with naming_samples(names):
+        scores = gallery.scores(faces)
+
+    # Someone who returns in a video may have two tracks. Join those that get the same name.
+    threshold = gallery.threshold
+    by_file: dict[str, dict[Any, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for name, is_video, indices in tracks:
+        row = scores[indices].mean(axis=0)
+        is_named = is_video and threshold is not None and row.max() >= threshold
+        by_file[name][row.argmax() if is_named else indices] += indices
+    probes = []
+    for name, people in by_file.items():
+        for number, rows in enumerate(people.values(), start=1):
+            title = f"{name}, face {number}" if len(people) > 1 else name
+            probes.append(_Probe(title, name, scores[rows].mean(axis=0), faces[rows[0]]))
+    return probes
 
 
 def _print_verdicts(label: Any, answers: list[dict[str, Any]]) -> None:
@@ -98,18 +164,15 @@ def _print_answers(answers: list[dict[str, Any]], threshold: float | None) -> No
     n_ranks = max(len(answer["ranking"]) for answer in answers)
     rows = [["Probe", "Answer", *(f"Rank {rank + 1}" for rank in range(n_ranks))]]
     for answer in answers:
-        refusal = "(ranks only)" if threshold is None else "(stranger)"
+        unnamed = "(ranks only)" if threshold is None else "(stranger)"
         matches = [f"{match['person']} ({match['score']:z.2f})" for match in answer["ranking"]]
-        verdict = refusal if matches else "(no face)"
+        verdict = unnamed if matches else "(no face)"
         if answer["accepted"]:
-            verdict = _unlike_a_refusal(str(answer["person"]))
+            # Quote a name with parentheses, so that it cannot be mistaken for "(stranger)".
+            person = str(answer["person"])
+            verdict = f'"{person}"' if "(" in person else person
         rows.append([answer["probe"], verdict, *matches, *[""] * (n_ranks - len(matches))])
     say_table(rows, "<" * (2 + n_ranks))
     if threshold is not None:
         say()
         say(f"A best score under {threshold:.2f} means a stranger.")
-
-
-def _unlike_a_refusal(name: str) -> str:
-    """Refusals are printed in parentheses, so a name that has any is printed in quotes."""
-    return f'"{name}"' if "(" in name else name

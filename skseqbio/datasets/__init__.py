@@ -8,8 +8,7 @@ from skseqbio._errors import (
     UnreadableFileError,
 )
 from skseqbio.datasets.duplicates import find_duplicates
-from skseqbio.datasets.face_files import load_faces
-from skseqbio.datasets.face_videos import extract_faces
+from skseqbio.datasets.face_files import extract_faces, load_faces
 from skseqbio.datasets.generated.faces import make_faces
 from skseqbio.datasets.generated.signatures import make_signatures
 from skseqbio.datasets.generated.walkers import make_walkers

@@ -1,4 +1,4 @@
-"""Frames that know the names of their columns, and how they were recorded."""
+"""Sequences that carry their column names and their sampling rate."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -9,26 +9,26 @@ from skseqbio._types import Floats
 
 
 class Timing(NamedTuple):
-    """What is known of a sample's frames in time."""
+    """A sequence's sampling rate and window length, each None if unknown."""
 
-    rate: float | None = None  #: Frames per second, if a steady clock has shown it.
-    recorded_rate: float | None = None  #: The same before any resampling.
-    window: int | None = None  #: The length of the windows, if the sample is one of them.
+    rate: float | None = None  #: Frames per second.
+    recorded_rate: float | None = None  #: The rate before any resampling.
+    window: int | None = None  #: The window length in frames, if it comes from `cut_windows`.
 
 
 class Columned(np.ndarray):
-    """Frames whose ``columns`` have names, so that estimators can refuse them in another order."""
+    """A sequence with named ``columns``, so that estimators can refuse another column order."""
 
     columns: Sequence[str] = ()
     timing = Timing()
 
     @property
     def rate(self) -> float | None:
-        """Frames per second, if a steady clock has shown it."""
+        """Frames per second. The layers below `datasets` read this, and know no `Timing`."""
         return self.timing.rate
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
-        # What is computed from the columns is a plain array, or a plain number.
+        # The names may not apply to a computed result, so that is a plain array or number.
         return np.asarray(array)[()] if return_scalar else np.asarray(array)
 
     def __reduce_ex__(self, protocol: Any) -> Any:
@@ -36,12 +36,12 @@ class Columned(np.ndarray):
 
 
 def with_columns(values: Floats, columns: Sequence[str], timing: Timing | None = None) -> Columned:
-    """The values, under these names."""
+    """Attach column names and a timing to an array, without copying it."""
     named = values.view(Columned)
     named.columns, named.timing = columns, timing or Timing()
     return named
 
 
 def timing_of(sample: Any) -> Timing:
-    """What a loader has found out about a sample, if it comes from one."""
+    """The timing of any sample. It is known only for those that come from a loader."""
     return sample.timing if isinstance(sample, Columned) else Timing()

@@ -1,4 +1,4 @@
-"""One table of numbers, from a text file, a ``.npy`` file, or the user's own function."""
+"""Read one table of numbers from a text file, from a ``.npy`` file, or with the user's reader."""
 
 import csv
 import re
@@ -13,21 +13,19 @@ import webencodings
 
 from skseqbio._errors import UnreadableFileError
 from skseqbio._types import Floats
-from skseqbio.datasets._dialect import READER_ADVICE, count_filled
-from skseqbio.datasets._table_text import parse_text
+from skseqbio.datasets._table_text import READER_ADVICE, parse_text
 
-MAX_TABLE_BYTES = 100_000_000
-MOST_COORDINATES = 4  # Of a pose's keypoint. An array with a longer last axis holds images.
-
-TableReader = Callable[[Path], Any]
-
+MAX_COORDINATES = 4  # Per keypoint of a pose. If both axes of a frame are longer, it is an image.
+_MAX_BYTES = 100_000_000  # Parsing takes several times the file's size in memory.
+#: Without a header, a first row this many times larger than all others is taken for metadata, such
+#: as a start time. A lower ratio would refuse signals that begin with a spike.
+_METADATA_RATIO = 1000
 _DATE = re.compile(
     r"(\d{1,4}[-/. ](\d\d?|[A-Za-z]{3,9})|[A-Za-z]{3,9} \d\d?,?)[-/. ]\d{1,4}([ T,].*)?"
 )
 _TIME_OF_DAY = re.compile(r"(\d+ days? )?\d+:\d\d.*")
-_DAY = 86_400
-#: Without a header, a first row this many times larger than all others is a start time or the like.
-_ODD_FIRST_ROW = 1000
+
+TableReader = Callable[[Path], Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,13 +36,13 @@ class Table:
     values: Floats
     names: list[str]
     has_header: bool
-    #: The file's line for each row, if it has lines.
+    dates: frozenset[int] = frozenset()  #: The indices of the columns of dates or times.
+    #: For the index of each column with text: the row and the value of its first such cell.
+    texts: dict[int, tuple[int, str]] = field(default_factory=dict)
+    # Only text files have these. See `ParsedText`.
     line_numbers: Sequence[int] | None = None
     units: list[str] = field(default_factory=list)
-    dates: frozenset[int] = frozenset()  #: The places of the columns of dates or times.
-    #: For each column with text, by its place, the row and the value of the first such cell.
-    texts: dict[int, tuple[int, str]] = field(default_factory=dict)
-    left_out: dict[int, str] = field(default_factory=dict)  #: Lines with data that are no rows.
+    left_out: dict[int, str] = field(default_factory=dict)
 
     def locate(self, row: int) -> str:
         """How a message refers to a row."""
@@ -58,12 +56,12 @@ def numbered(n_columns: int) -> list[str]:
 
 
 def read_table(file: Path, reader: TableReader | None = None) -> Table:
-    """Read a table, or say what keeps it from being one."""
+    """Read a table, or raise an `UnreadableFileError` that says why the file is not one."""
     try:
         if reader is not None:
             return _read_with(reader, file)
-        if file.stat().st_size > MAX_TABLE_BYTES:
-            raise ValueError(f"it is past the limit of {MAX_TABLE_BYTES:,} bytes")
+        if file.stat().st_size > _MAX_BYTES:
+            raise ValueError(f"it exceeds the limit of {_MAX_BYTES:,} bytes")
         return _read_array(file) if file.suffix.lower() == ".npy" else _read_text(file)
     except (OSError, ValueError, EOFError, csv.Error) as error:
         raise UnreadableFileError(file, str(error)) from error
@@ -73,15 +71,12 @@ def _read_array(file: Path) -> Table:
     array = np.lib.format.open_memmap(file, mode="r")
     names = list(array.dtype.names or ())
     values = np.column_stack([array[name] for name in names]) if names else np.asarray(array)
-    are_poses = values.ndim == 3 and min(values.shape[1:]) <= MOST_COORDINATES
-    if (
-        values.dtype.kind not in "biuf"
-        or not values.size
-        or not (values.ndim in (1, 2) or are_poses)
-    ):
+    are_poses = values.ndim == 3 and min(values.shape[1:]) <= MAX_COORDINATES
+    is_sequence = values.size > 0 and (values.ndim in (1, 2) or are_poses)
+    if values.dtype.kind not in "biuf" or not is_sequence:
         raise ValueError(
-            f"it holds {array.dtype} of shape {array.shape}, but a sequence is numbers of shape "
-            "(n_frames, n_features) or (n_frames, n_points, n_coordinates)"
+            f"it holds {array.dtype} of shape {array.shape}, but a sequence must be a numeric "
+            "array of shape (n_frames, n_features) or (n_frames, n_points, n_coordinates)"
         )
     values = values.reshape(len(values), -1).astype(np.float64)
     return Table(file, values, names or numbered(values.shape[1]), bool(names))
@@ -89,22 +84,17 @@ def _read_array(file: Path) -> Table:
 
 def _read_text(file: Path) -> Table:
     text = webencodings.decode(file.read_bytes(), "utf-8")[0]
-    frame, dialect, line_numbers, left_out = parse_text(text)
-    header, width = dialect.header, frame.shape[1]
-    if header and not count_filled(header) <= width <= len(header):
-        raise ValueError(
-            f"its header has {len(header)} names for {width} values per row; {READER_ADVICE}"
-        )
-    table = _as_table(file, frame, header and header[:width], dialect.decimal)
-    table = replace(table, line_numbers=line_numbers, units=dialect.units, left_out=left_out)
+    rows, header, units, decimal, line_numbers, left_out = parse_text(text)
+    table = _as_table(file, rows, header, decimal)
     if not header:
+        # The largest magnitudes, ignoring NaN.
         first, rest = (np.fmax.reduce(abs(x), None, initial=0) for x in np.split(table.values, [1]))
-        if first > _ODD_FIRST_ROW * rest > 0:
+        if first > _METADATA_RATIO * rest > 0:
             raise ValueError(
-                f"line {line_numbers[0]} holds {first:g}, which is far beyond all other values, as "
-                f"a start time would be; {READER_ADVICE}"
+                f"line {line_numbers[0]} holds {first:g}, which is far larger than all other "
+                f"values and may be a start time; {READER_ADVICE}"
             )
-    return table
+    return replace(table, line_numbers=line_numbers, units=units, left_out=left_out)
 
 
 def _read_with(reader: TableReader, file: Path) -> Table:
@@ -126,29 +116,24 @@ def _read_with(reader: TableReader, file: Path) -> Table:
 
 
 def _as_table(file: Path, frame: Any, header: list[str] | None, decimal: str) -> Table:
-    names = [name or f"Unnamed: {place}" for place, name in enumerate(header or [])]
+    names = [name or f"Unnamed: {index}" for index, name in enumerate(header or [])]
     if len(set(names)) < len(names):
-        raise ValueError(f"two of its columns have one name: {', '.join(names)}; {READER_ADVICE}")
+        raise ValueError(f"two columns have the same name in {', '.join(names)}; {READER_ADVICE}")
     dates, texts = set(), {}
     if all(dtype.kind in "biuf" for dtype in frame.dtypes.to_numpy()):
         values = frame.to_numpy(np.float64)
     else:
         values = np.empty(frame.shape, order="F")
-        for place, (_, column) in enumerate(frame.items()):
-            values[:, place], is_date = _as_numbers(column, decimal)
-            dates |= {place} if is_date else set()
-            for row in np.flatnonzero(np.isnan(values[:, place]) & column.notna().to_numpy())[:1]:
-                texts[place] = int(row), str(column.iloc[row])
-    return Table(
-        file,
-        values,
-        names or numbered(frame.shape[1]),
-        bool(names),
-        None,
-        [],
-        frozenset(dates),
-        texts,
-    )
+        for index, (_, column) in enumerate(frame.items()):
+            values[:, index], is_date = _as_numbers(column, decimal)
+            if is_date:
+                dates.add(index)
+            is_text = np.isnan(values[:, index]) & column.notna().to_numpy()
+            if is_text.any():
+                row = int(is_text.argmax())
+                texts[index] = row, str(column.iloc[row])
+    names = names or numbered(frame.shape[1])
+    return Table(file, values, names, bool(header), frozenset(dates), texts)
 
 
 def _as_numbers(column: Any, decimal: str) -> tuple[Floats, bool]:
@@ -162,7 +147,8 @@ def _as_numbers(column: Any, decimal: str) -> tuple[Floats, bool]:
         middle = "".join(column.dropna().iloc[column.count() // 2 :][:1])
         if _TIME_OF_DAY.fullmatch(middle) or _DATE.fullmatch(middle):
             return _parse_times(column, middle), True
-        column = column.str.replace(".", "x") if decimal == "," else column
+        if decimal == ",":  # A point may then mark thousands, so it must not be read as a number.
+            column = column.str.replace(".", "x")
         column = pd.to_numeric(column.str.replace(decimal, "."), errors="coerce")
     return column.to_numpy(np.float64, na_value=np.nan), False
 
@@ -170,21 +156,22 @@ def _as_numbers(column: Any, decimal: str) -> tuple[Floats, bool]:
 def _parse_times(column: Any, example: str) -> Floats:
     import pandas as pd
 
-    if re.search(r":\d\d,|(:\d\d){2}:", example):  # A comma or a colon before parts of a second.
+    if re.search(r":\d\d,|(:\d\d){2}:", example):  # As in 12:30:05,250 or 12:30:05:250.
         column = column.str.replace(r"[,:](\d+)$", r".\1", regex=True)
     if _TIME_OF_DAY.fullmatch(example):
         with suppress(ValueError):
             seconds = _seconds(pd.to_timedelta(column if example.count(":") > 1 else "0:" + column))
-            return np.unwrap(seconds, period=_DAY)
+            return np.unwrap(seconds, period=24 * 3600)  # The time may pass midnight.
     options: dict[str, Any] = {"errors": "coerce", "utc": True}
     if re.match(r"\d{4}-\d\d-", example):
         return _seconds(pd.to_datetime(column, format="ISO8601", **options))
-    # Day and month can be confused only where the date changes, and then the wrong order leaps.
-    readings = [
+    # Whether the day or the month comes first matters only where the date changes. There the
+    # wrong order jumps by a month, so the one with the smaller steps is right.
+    candidates = [
         _seconds(pd.to_datetime(column, format="mixed", dayfirst=is_day_first, **options))
         for is_day_first in (False, True)
     ]
-    return min(readings, key=lambda seconds: np.nansum(abs(np.diff(seconds))))
+    return min(candidates, key=lambda seconds: np.nansum(abs(np.diff(seconds))))
 
 
 def _seconds(times: Any) -> Floats:

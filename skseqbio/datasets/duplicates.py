@@ -2,18 +2,18 @@
 
 import hashlib
 from collections import defaultdict
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
 from skseqbio._samples import as_samples
 
 
-def find_duplicates(X: Any) -> list[list[int]]:
-    """Group the walks or images that are equal pixel for pixel.
+def find_duplicates(X: Iterable[ArrayLike]) -> list[list[int]]:
+    """Find the samples that are exact copies of each other.
 
-    A copy in the training set makes its twin trivial to identify, so cross-validation on a set
+    A test sample is trivial to identify if its copy is in the training set, so cross-validation
     with duplicates overstates accuracy. Copies that were resized or compressed are not found.
 
     Parameters
@@ -39,11 +39,3 @@ def find_duplicates(X: Any) -> list[list[int]]:
         content = np.packbits(array) if array.dtype == bool else array
         groups[array.shape, array.dtype, hashlib.sha256(content.tobytes()).digest()].append(index)
     return [indices for indices in groups.values() if len(indices) > 1]
-
-
-def joined_groups(groups: Any, duplicates: list[list[int]]) -> NDArray[Any]:
-    """The samples' groups, of which those that hold copies of one sample are made one."""
-    joined = np.array(groups)
-    for copies in duplicates:
-        joined[np.isin(joined, joined[copies])] = joined[copies[0]]
-    return joined

@@ -15,13 +15,13 @@ from skseqbio.gait.tracking import Track, track_walker
 class PackedWalk:
     """The masks of one walk, compressed without loss. ``np.asarray(walk)`` unpacks them.
 
-    Cross-validation reads each walk in every fold. So unpacking is far cheaper than decoding image
-    files, and the walker is tracked only once.
+    Cross-validation reads each walk in every fold. Unpacking is much faster than decoding the image
+    files again, and the walker's track is computed only once.
 
     Parameters
     ----------
     masks : iterable of ndarray of bool, each of shape (height, width)
-        At least one. They are read one at a time.
+        At least one mask. They are compressed one at a time, so a generator saves memory.
 
     Attributes
     ----------
@@ -30,7 +30,8 @@ class PackedWalk:
     video : str or None
         The file, if the walk is from a video.
     walker : int
-        Which of that video's people walks, from 1. They are told apart by time, clothes and shape.
+        The number of the person in that video, from 1. People are told apart by when they appear,
+        their clothes and their shape.
 
     Examples
     --------
@@ -82,12 +83,12 @@ class PackedWalk:
         if self._track is None:
             track = track_walker(as_masks(np.asarray(self), "The walk"))
             if track is not None:
-                runs, places = track.runs, track[1:]
-                self._track = zlib.compress(np.array(runs, dtype).tobytes(), level=1), places
+                runs, other_fields = track.runs, track[1:]
+                self._track = zlib.compress(np.array(runs, dtype).tobytes(), level=1), other_fields
             return track
-        packed, places = self._track
+        packed, other_fields = self._track
         columns = np.frombuffer(zlib.decompress(packed), dtype).reshape(4, -1)
-        return Track(Runs(*columns.astype(np.intp)), *places)
+        return Track(Runs(*columns.astype(np.intp)), *other_fields)
 
     def _unpack(self, frames: list[bytes]) -> NDArray[np.bool_]:
         _, height, width = self.shape

@@ -1,7 +1,7 @@
 """Bring recordings to one sampling rate."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from numbers import Real
 
@@ -13,23 +13,23 @@ from skseqbio._samples import is_same_rate
 from skseqbio._types import Floats
 from skseqbio.datasets._clocks import SECONDS_PER_UNIT, Rate, steady_rates
 from skseqbio.datasets._columns import Timing, with_columns
-from skseqbio.datasets._folders import some
+from skseqbio.datasets._folders import first_few
 
 #: Rates further apart than this factor are more likely a mistake of units than two devices.
-MOST_RATE_RATIO = 100
-_FASTEST_USUAL_RATE = 1001
+_MAX_RATE_RATIO = 100
+_FASTEST_USUAL_RATE = 1001  # Hz. Above it, a clock that was taken to count seconds is in doubt.
 
 
 def resample(frames: Floats, rate: float, new_rate: float) -> Floats:
-    """Evenly spaced frames at another rate, without aliasing. A missing value stays missing."""
+    """Resample evenly spaced frames, without aliasing. Missing values stay missing."""
     from scipy.signal import resample_poly  # Slow to import.
 
-    if max(rate / new_rate, new_rate / rate) > MOST_RATE_RATIO:
+    if max(rate / new_rate, new_rate / rate) > _MAX_RATE_RATIO:
         raise ValueError(
-            f"A recording at {rate:.3g} Hz cannot be brought to {new_rate:.3g} Hz, which "
-            f"differs by more than {MOST_RATE_RATIO} times. Check the unit of its clock."
+            f"A recording at {rate:.3g} Hz cannot be resampled to {new_rate:.3g} Hz: the rates "
+            f"differ by a factor of more than {_MAX_RATE_RATIO}. Check the unit of its clock."
         )
-    ratio = Fraction(new_rate / rate).limit_denominator(2 * MOST_RATE_RATIO)
+    ratio = Fraction(new_rate / rate).limit_denominator(2 * _MAX_RATE_RATIO)
     is_missing, rows = ~np.isfinite(frames), np.arange(len(frames))
     filled = np.where(is_missing, 0.0, frames)
     for column, gaps in zip(filled.T, is_missing.T, strict=True):
@@ -54,70 +54,57 @@ def check_timing(rate: float | None, time_unit: str | None) -> None:
 
 
 def at_one_rate(
-    loaded: Bunch,
-    rates: Sequence[Rate | None],
-    rate: float | None,
-    *,
-    keep_rates: bool = False,
-    said: str = "",
-) -> Bunch:
-    """Give a loader's samples their ``columns`` and one ``rate``: that given, or the most common.
+    loaded: Bunch, rates: Sequence[Rate | None], rate: float | None, keep_rates: bool = False
+) -> None:
+    """Resample a loader's samples, in place, and attach their column names and rate.
 
-    With ``keep_rates``, each sample keeps its own rate unless one is given. ``said`` is a
-    `unit_remark` that the user has had already.
+    Without a ``rate``, their most common one is used or, with ``keep_rates``, each keeps its own.
     """
     rates = steady_rates(rates)
-    hertz = [own and own.hertz for own in rates]
-    target = rate or (None if keep_rates else _most_common(list(filter(None, hertz))))
-    changed = []
-    for index, own in enumerate(hertz):
+    known = [own for own in rates if own]
+    target = rate
+    if known and not rate and not keep_rates:
+        target = _most_common([own.hertz for own in known])
+    resampled, unknown = {}, []
+    for index, own in enumerate(rates):
         frames = loaded.data[index]
-        if own and target and not is_same_rate(own, target):
-            frames = resample(frames, own, target)
-            changed.append(index)
-        timing = Timing(target or own, own) if own else None
+        if own is None:
+            unknown.append(str(loaded.names[index]))
+        elif target and not is_same_rate(own.hertz, target):
+            frames = resample(frames, own.hertz, target)
+            resampled[str(loaded.names[index])] = own
+        timing = Timing(target or own.hertz, own.hertz) if own else None
         loaded.data[index] = with_columns(frames, loaded.columns, timing)
-    loaded.rate = target if any(hertz) else None
+    loaded.rate = target if known else None
 
     notes = []
-    if (remark := unit_remark(rates, bool(rate or changed))) and remark != said:
-        notes.append(remark)
-    if changed:
+    guessed = [own for own in known if own.assumed_unit]
+    units = sorted({str(own.assumed_unit) for own in guessed})
+    # Seconds are the natural guess, so they are mentioned only if something depends on them.
+    is_natural = units == ["s"] and max(own.hertz for own in guessed) < _FASTEST_USUAL_RATE
+    if guessed and (rate or resampled or not is_natural):
         notes.append(
-            f"Resampled {some(str(loaded.names[index]) for index in changed)} from "
-            f"{_listed([hertz[index] for index in changed])} Hz to {target:.3g} Hz."
+            f"The clock's unit is ambiguous, and was taken to be {' or '.join(units)}, which gives "
+            f"{_listed(guessed)} Hz. If that is wrong, state the time unit."
         )
-    unknown = [str(loaded.names[index]) for index, own in enumerate(hertz) if target and not own]
-    if unknown:
+    if resampled:
+        old_rates = _listed(resampled.values())
+        notes.append(f"Resampled {first_few(resampled)} from {old_rates} Hz to {target:.3g} Hz.")
+    if target and unknown:
         notes.append(
-            f"No steady clock shows the rate of {some(unknown)}, which may not be {target:.3g} Hz. "
-            "A clock that counts in ones needs its time unit stated."
+            f"No steady clock gives the rate of {first_few(unknown)}, so it may not be "
+            f"{target:.3g} Hz. If the clock advances in steps of 1, state its time unit."
         )
     if notes:
         warnings.warn(" ".join(notes), SamplingRateWarning, stacklevel=3)
-    return loaded
 
 
-def unit_remark(rates: Sequence[Rate | None], is_resampled: bool = False) -> str:
-    """What was assumed of the clocks' unit. Seconds go without saying, if nothing rests on it."""
-    guesses = [own for own in steady_rates(rates) if own and own.assumed_unit]
-    units = sorted({str(own.assumed_unit) for own in guesses})
-    are_plain = units == ["s"] and max(own.hertz for own in guesses) < _FASTEST_USUAL_RATE
-    if not units or (are_plain and not is_resampled):
-        return ""
-    return (
-        f"The clock's unit is ambiguous, and was taken to be {' or '.join(units)}, which gives "
-        f"{_listed([own.hertz for own in guesses])} Hz. If that is wrong, state the time unit."
-    )
-
-
-def _most_common(rates: list[float]) -> float | None:
-    """Of rates that are equally common the lowest, since a higher one would have to be made up."""
+def _most_common(rates: list[float]) -> float:
+    """The most common rate. A tie goes to the lowest, since upsampling cannot add detail."""
     ordered = np.sort(rates)
-    starts = [0, *np.flatnonzero(~is_same_rate(ordered[1:], ordered[:-1])) + 1]
-    largest = max(np.split(ordered, starts[1:]), key=len)
-    return float(f"{np.median(largest):.4g}") if rates else None
+    clusters = np.split(ordered, np.flatnonzero(~is_same_rate(ordered[1:], ordered[:-1])) + 1)
+    return float(f"{np.median(max(clusters, key=len)):.4g}")
 
 
-def _listed(rates: Sequence[float | None]) -> str:
-    return some(dict.fromkeys(f"{rate:.3g}" for rate in rates if rate))
+def _listed(rates: Iterable[Rate]) -> str:
+    return first_few(dict.fromkeys(f"{rate.hertz:.3g}" for rate in rates))

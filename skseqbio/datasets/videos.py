@@ -1,4 +1,4 @@
-"""Get walks out of videos."""
+"""Extract walks from videos."""
 
 import os
 from functools import partial
@@ -9,16 +9,20 @@ import numpy as np
 from sklearn.utils import Bunch
 
 from skseqbio._errors import NoWalkerError
-from skseqbio.datasets._folders import Source, existing_folder, files_by_folder, source_at
-from skseqbio.datasets._layout import LabelRule, Layout, labelled
-from skseqbio.datasets._reading import Reading, read_all
+from skseqbio.datasets._folders import (
+    Contents,
+    FileType,
+    LabelRule,
+    Source,
+    all_files,
+    load_files,
+    source_at,
+)
 from skseqbio.datasets.packed_walk import PackedWalk
 from skseqbio.video import VIDEO_SUFFIXES, Segmenter, require_video_extra
 from skseqbio.video.walkers import Crossing, main_walker, number_walkers
 
-_RESOLUTION = 288
-_ADVICE = "`skseqbio inspect` draws what was found, and `--kind face` reads faces instead"
-_LAYOUT = Layout("videos", "person/clip.mp4", takes_label_rule=True)
+_RESOLUTION = 288  # More pixels find smaller walkers, but take longer.
 
 
 def extract_walks(
@@ -52,15 +56,14 @@ def extract_walks(
     Returns
     -------
     list of PackedWalk
-        The walker's masks in each crossing, in the order in which they begin. Two people give a
-        walk each.
+        The masks of each crossing by each person, in the order in which the crossings begin.
 
     Raises
     ------
     NoWalkerError
         If nobody walks in the video.
     UnreadableFileError
-        If the file is damaged, or past the limits of size and length.
+        If the file is damaged, or exceeds the limits on frame size or duration.
     """
     file = Path(video).expanduser()
     if not file.is_file():
@@ -69,7 +72,8 @@ def extract_walks(
         raise ValueError(f"resolution must be at least 32 pixels, but is {resolution}.")
     survey, walks = survey_video(file, segmenter, resolution, verbose)
     if not walks:
-        raise NoWalkerError(file, f"{survey.account()}; {_ADVICE}")
+        advice = "`skseqbio inspect` draws what was found, and `--kind face` reads faces instead"
+        raise NoWalkerError(file, f"{survey.account()}; {advice}")
     return walks
 
 
@@ -79,7 +83,7 @@ def survey_video(
     resolution: int = _RESOLUTION,
     verbose: bool = False,
 ) -> tuple[Any, list[PackedWalk]]:
-    """A video's `Survey` and its walks. One that lies on its side with no tag is read again."""
+    """Return a video's `Survey` and its walks, also if there are none."""
     require_video_extra()
     from skseqbio.video.frames import read_frames
     from skseqbio.video.survey import Survey
@@ -94,7 +98,7 @@ def survey_video(
         return survey, [pair for pair in found if pair[1].find_track()]
 
     survey, found = read(0)
-    if turns := survey.turns_to_upright():
+    if turns := survey.turns_to_upright():  # The video lies on its side, with no rotation tag.
         survey, found = read(turns)
     if not found:
         return survey, []
@@ -121,29 +125,17 @@ def load_videos(
     n_jobs: int | None = None,
     verbose: bool = False,
 ) -> Bunch:
-    """Extract the walks of every video in a folder that has one subfolder for each person.
+    """Extract the walks of every video in a folder that has one subfolder per person.
 
-    A video belongs to the person who crosses most often. Passers-by are left out, as are videos of
-    nobody or of two people equally, with one `SkippedDataWarning` for all.
+    A video belongs to the person who crosses it most often. Passers-by are left out, as are videos
+    that show nobody, or two people equally often. One `SkippedDataWarning` reports them all.
 
     Parameters
     ----------
-    path : path-like
-        The folder whose subfolders are people or, with ``label_rule``, any folder of videos.
-    pattern : str, optional
-        Keep the videos whose name, or a folder above them, matches this shell-style pattern.
-    label_rule : str or callable, optional
-        Take the label from the file name, as in `load_faces`.
-    segmenter : callable, optional
+    path, pattern, label_rule, skip_unreadable, n_jobs, verbose
+        As in `load_faces`.
+    segmenter, resolution
         As in `extract_walks`.
-    resolution : int, default=288
-        As in `extract_walks`.
-    skip_unreadable : bool, default=False
-        Leave out and list damaged videos, instead of raising an error at the first.
-    n_jobs : int, optional
-        Number of videos read at once, as in joblib.
-    verbose : bool, default=False
-        Show a progress bar.
 
     Returns
     -------
@@ -151,38 +143,43 @@ def load_videos(
         As from `load_silhouettes`. The second crossing in ``ann/hall.mp4`` is named
         ``ann/hall.mp4#2``, and its entry in ``groups`` is ``ann/hall.mp4``.
     """
-    root = existing_folder(path, _LAYOUT.expected)
-    return read_all(
+    videos = FileType(find_videos, "videos", "person/clip.mp4")
+    return load_files(
+        videos,
         partial(
             read_video, segmenter=segmenter, resolution=resolution, verbose=verbose and not n_jobs
         ),
-        *labelled(find_videos(root), root, pattern, _LAYOUT, label_rule),
+        [videos.folder(path)],
+        pattern,
+        label_rule=label_rule,
         skip_unreadable=skip_unreadable,
         n_jobs=n_jobs,
         verbose=verbose,
     )
 
 
+def is_video(file: Path) -> bool:
+    return file.suffix.lower() in VIDEO_SUFFIXES
+
+
 def find_videos(root: Path) -> list[Source]:
-    """Every video from ``root`` down."""
-    files = (file for _, files in files_by_folder(root) for file in files)
-    return [source_at(file, root) for file in files if file.suffix.lower() in VIDEO_SUFFIXES]
+    return [source_at(file, root) for file in all_files(root) if is_video(file)]
 
 
-def read_video(source: Source, *, of_one_person: bool = True, **options: Any) -> Reading:
-    """The walks of one video's main walker, or else of everyone in it."""
+def read_video(source: Source, *, every_walker: bool = False, **options: Any) -> Contents:
+    """Read the walks of a video's main walker or, with ``every_walker``, a group for each one."""
     try:
         walks = extract_walks(source.path, **options)
     except NoWalkerError as error:
-        return Reading(skipped={source.name: f"nobody walks: {error.reason}"})
+        return Contents(skipped={source.name: f"nobody walks: {error.reason}"})
     named = {f"{source.name}#{n}": walk for n, walk in enumerate(walks, start=1)}
     walkers = [walk.walker for walk in walks]
-    if max(walkers) > 1 and not of_one_person:
+    if every_walker and max(walkers) > 1:
         groups = {name: f"{source.name}, walker {walk.walker}" for name, walk in named.items()}
-        return Reading(named, groups=groups)
+        return Contents(named, groups=groups)
     if (main := main_walker(walkers)) is None:
-        reason = f"it is unclear which of its {max(walkers)} walkers is meant; cut it to one"
-        return Reading(skipped={source.name: reason})
-    own = {name: walk for name, walk in named.items() if walk.walker == main}
-    others = {name: "a passer-by" for name in named if name not in own}
-    return Reading(own, others, dict.fromkeys(own, source.name))
+        reason = f"it is unclear which of its {max(walkers)} walkers is meant; cut it to one person"
+        return Contents(skipped={source.name: reason})
+    kept = {name: walk for name, walk in named.items() if walk.walker == main}
+    passers_by = {name: "a passer-by" for name in named if name not in kept}
+    return Contents(kept, passers_by, dict.fromkeys(kept, source.name))

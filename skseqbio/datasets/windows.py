@@ -1,9 +1,10 @@
 """Cut long recordings into windows."""
 
+from collections.abc import Iterable
 from numbers import Integral, Real
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import Bunch, check_scalar
 
 from skseqbio._samples import as_samples
@@ -11,7 +12,7 @@ from skseqbio.datasets._columns import timing_of, with_columns
 
 
 def cut_windows(
-    recordings: Any,
+    recordings: Bunch | Iterable[ArrayLike],
     n_frames: int | None = None,
     *,
     seconds: float | None = None,
@@ -25,14 +26,14 @@ def cut_windows(
     Parameters
     ----------
     recordings : Bunch, or list of arrays of shape (n_frames, n_features)
-        As `load_sequences` or `sequences_from_table` gives them. In a list, each recording is a
+        The result of `load_sequences` or `sequences_from_table`. In a list, each recording is a
         group of its own.
     n_frames : int, optional
-        The length of a window. Give this or ``seconds``.
+        The length of a window, in frames. Give this or ``seconds``.
     seconds : float, optional
         The length of a window, for recordings whose sampling rate is known.
     overlap : float, default=0
-        The share of a window that the next one repeats, from 0 to below 1.
+        The fraction of a window that the next one repeats, at least 0 and less than 1.
 
     Returns
     -------
@@ -48,7 +49,7 @@ def cut_windows(
     [0, 0, 0, 0, 1]
     """
     if (n_frames is None) == (seconds is None):
-        raise ValueError("Give the length of a window as n_frames or as seconds, and not both.")
+        raise ValueError("Give the length of a window either as n_frames or as seconds.")
     if seconds is None:
         check_scalar(n_frames, "n_frames", Integral, min_val=1)
     else:
@@ -57,25 +58,23 @@ def cut_windows(
     given = recordings if isinstance(recordings, Bunch) else Bunch(data=recordings)
     samples = as_samples(given.data)
     names = given.get("names", np.arange(len(samples)))
-    data, owners, window_names = [], [], []
+    data, origins, window_names = [], [], []
     for index, (name, sample) in enumerate(zip(names, samples, strict=True)):
         columns, timing = list(getattr(sample, "columns", ())), timing_of(sample)
         if seconds and not timing.rate:
-            raise ValueError(
-                f"The sampling rate of {name} is unknown, so give the window in frames."
-            )
+            raise ValueError(f"The sampling rate of {name} is unknown. Give the window in frames.")
         length = n_frames or max(round((seconds or 0) * (timing.rate or 0)), 1)
         timing = timing._replace(window=length)
         frames, step = np.asarray(sample), max(round(length * (1 - overlap)), 1)
         for number, start in enumerate(range(0, max(len(frames) - length, 0) + 1, step), start=1):
             data.append(with_columns(frames[start : start + length], columns, timing))
-            owners.append(index)
+            origins.append(index)
             window_names.append(f"{name}#{number}")
     target = given.get("target")
     by_window = {
         "data": data,
-        "target": None if target is None else np.asarray(target)[owners],
+        "target": None if target is None else np.asarray(target)[origins],
         "names": np.array(window_names),
-        "groups": np.asarray(given.get("groups", names))[owners],
+        "groups": np.asarray(given.get("groups", names))[origins],
     }
     return Bunch(**{**given, **by_window})

@@ -8,8 +8,8 @@ from PIL import Image
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 from skseqbio import SilhouetteCleaner, make_gait_pipeline
+from skseqbio.cli.evaluation import join_duplicates
 from skseqbio.datasets import load_silhouettes
-from skseqbio.datasets.duplicates import joined_groups
 from skseqbio.evaluation import deal_folds
 
 
@@ -47,7 +47,7 @@ def test_each_walk_is_cleaned_once_for_all_folds_and_methods(run, walks, monkeyp
 
 
 def test_samples_are_dealt_in_turn_and_copies_stay_together():
-    folds = deal_folds(list("aaaaabbb"), 3, joined_groups(range(8), [[0, 1], [3, 5]]))
+    folds = deal_folds(list("aaaaabbb"), 3, join_duplicates(range(8), [[0, 1], [3, 5]]))
     assert list(folds) == [0, 0, 1, 2, 0, 2, 0, 1]
 
 

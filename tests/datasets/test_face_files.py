@@ -40,7 +40,7 @@ def test_a_rule_takes_labels_from_file_names(tmp_path, rule):
     [
         ("flat", None, r"person/image.*subject01.happy.*label rule"),
         ("flat", "person", r"no label.*subject01.happy"),
-        ("flat", "(", "no regular expression"),
+        ("flat", "(", "not a regular expression"),
         (".", None, "too high"),
     ],
 )

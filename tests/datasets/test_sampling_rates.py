@@ -170,7 +170,7 @@ def test_the_commands_keep_a_gallerys_rate_and_windows(run, hums):
         assert [a["ranking"][0]["person"] for a in answers] == [f"p{n // 2}" for n in range(10)]
     for option in (["--rate", 50], ["--window", 50]):
         assert (
-            "stays"
+            "cannot be changed"
             in run("enroll", hums / "g", hums / "100", *option, "--time-unit", "s", status=2).stderr
         )
     result = run("evaluate", "sequence", hums / "200", "--rate", 50, "--window", 50, "--json")

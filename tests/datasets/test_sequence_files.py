@@ -133,7 +133,7 @@ def test_a_feature_named_as_a_counter_stays_and_gaps_are_missing(tmp_path):
         (EUROPEAN + "1.234,5;1;1", "1.234,5"),
         (CLEAN.replace(str(VALUES[0, 0]), "#DIV/0!"), "x holds '#DIV/0!'"),
         (CLOCKS["by name"] + "1,2,3,Total", "Total"),
-        (CLEAN.replace("y", "x"), "one name"),
+        (CLEAN.replace("y", "x"), "the same name"),
         (CLEAN.replace("y", "w"), "columns w"),
         (TABLE[["x", "y"]].to_csv(index=False), "lacks Größe"),
         (TABLE[["x", "y"]].to_csv(index=False, header=False), "no header"),
