@@ -42,7 +42,7 @@ TRAITS = {
     "hair_volume": (1.0, 0.06),
     "period": (24.0, 1.8),
 }
-#: The spread of a trait between one person's walks, as a share of its spread between people.
+#: A trait's standard deviation between one person's walks, as a fraction of that between people.
 _WALK_SPREAD = 0.3
 _FORWARD, _UP, _SIDE = np.eye(3)
 
@@ -74,7 +74,7 @@ class Rod(NamedTuple):
 
 
 class Outfit(NamedTuple):
-    """What someone wears and carries. Lengths are in body heights, and 0 leaves a thing out."""
+    """What someone wears and carries. Lengths are in body heights, and 0 means no such item."""
 
     looseness: float = 0.0  #: Added to the radius of the trunk and the sleeves.
     trouser_width: float = 0.0
@@ -88,9 +88,9 @@ class Outfit(NamedTuple):
     has_bare_limbs: bool = False
 
 
-def draw_traits(build: Floats, rng: np.random.Generator) -> Traits:
-    """A person on one walk. ``build`` holds their standard score for each of the `TRAITS`."""
-    scores = build + _WALK_SPREAD * rng.normal(size=len(build)).clip(-2, 2)
+def draw_traits(z_scores: Floats, rng: np.random.Generator) -> Traits:
+    """Draw a person's traits for one walk, from their z-score for each of the `TRAITS`."""
+    scores = z_scores + _WALK_SPREAD * rng.normal(size=len(z_scores)).clip(-2, 2)
     return {
         name: mean + spread * score
         for (name, (mean, spread)), score in zip(TRAITS.items(), scores, strict=True)
@@ -136,7 +136,7 @@ def pose(traits: Traits, outfit: Outfit, phase: Floats) -> list[Rod]:
 
 
 def as_seen(rods: list[Rod], yaw: Any, pitch: float, roll: float) -> list[Rod]:
-    """The rods as (right, down, toward the camera). At a yaw of 0 the person walks to the right."""
+    """Rotate into camera coordinates (right, down, nearer). At yaw 0 the person walks right."""
     yaw = np.broadcast_to(yaw, len(rods[0].start))[:, None]
     right = np.cos(yaw) * _FORWARD - np.sin(yaw) * _SIDE + roll * _UP
     near = np.sin(yaw) * _FORWARD + np.cos(yaw) * _SIDE
@@ -146,7 +146,7 @@ def as_seen(rods: list[Rod], yaw: Any, pitch: float, roll: float) -> list[Rod]:
 
 
 def _hanging(length: float, angle: Any, outward: float = 0.0) -> Floats:
-    """A step from a joint, at an angle forward of straight down."""
+    """The vector along a limb that hangs from a joint, swung forward by ``angle``."""
     angle = np.asarray(angle)[..., None]
     return length * (np.sin(angle) * _FORWARD - np.cos(angle) * _UP + outward * _SIDE)
 
@@ -195,13 +195,8 @@ def _trunk(
             top = neck - (deep + 0.5 * size) * _FORWARD - 0.11 * _UP + 0.03 * across
             yield Rod(Material.BAG, top, top - 0.13 * _UP, 0.8 * size, size)
     if outfit.hood:
-        yield Rod(
-            Material.TRIM,
-            neck - 0.03 * _FORWARD,
-            neck - 0.05 * (_FORWARD + _UP),
-            outfit.hood,
-            outfit.hood,
-        )
+        top, bottom = neck - 0.03 * _FORWARD, neck - 0.05 * (_FORWARD + _UP)
+        yield Rod(Material.TRIM, top, bottom, outfit.hood, outfit.hood)
 
 
 def _arms(traits: Traits, outfit: Outfit, neck: Floats, phase: Floats) -> Iterator[Rod]:

@@ -27,15 +27,15 @@ def make_faces(
     Parameters
     ----------
     n_people : int, default=10
-        Number of people.
+        The number of people.
     n_images : int, default=6
-        Pictures of each person.
+        The number of pictures per person.
     size : (int, int), default=(112, 92)
         Height and width of a picture.
     variation : float, default=1.0
         How much one person's pictures differ, from 0 (only by noise) to 3.
     random_state : int, RandomState instance or None, default=0
-        With one seed, asking for more people or pictures leaves the earlier ones as they were.
+        The seed. Asking for more people or pictures leaves the earlier ones as they were.
 
     Returns
     -------
@@ -58,7 +58,7 @@ def make_faces(
         rng = np.random.default_rng([seed, number])
         person = _Person.draw(rng)
         for index in range(1, n_images + 1):
-            shot = _Shot.draw(rng, variation)
+            shot = _Shot(rng, variation)
             picture = _portrait(person, shot, size) + rng.normal(0, 0.012, size)
             data.append(np.rint(255 * picture.clip(0, 1)).astype(np.uint8))
             target.append(f"person{number:02d}")
@@ -69,7 +69,7 @@ def make_faces(
 
 @dataclass(frozen=True)
 class _Person:
-    """Lengths are in half-heights of the picture, from its centre; y points down."""
+    """A person's features. The picture's centre is 0, its height is 2, and y points down."""
 
     head_width: float
     chin: float
@@ -93,7 +93,7 @@ class _Person:
     lips: float
     has_beard: bool
     has_glasses: bool
-    #: Rows of (x frequency, y frequency, phase): the relief of skin and hair.
+    #: Rows of (x frequency, y frequency, phase): sine waves that give skin and hair a texture.
     ripples: NDArray[np.float64]
 
     @classmethod
@@ -125,35 +125,22 @@ class _Person:
         )
 
 
-@dataclass(frozen=True)
 class _Shot:
     """What changes between two pictures of one person."""
 
-    #: Points of the plane are x + iy, so that one product turns and scales them.
-    shift: complex
-    roll_and_zoom: complex
-    yaw: float
-    smile: float
-    eye_opening: float
-    gain: float
-    side_light: float
-    backdrop: float
-
-    @classmethod
-    def draw(cls, rng: np.random.Generator, variation: float) -> "_Shot":
+    def __init__(self, rng: np.random.Generator, variation: float) -> None:
         def vary(extent: float) -> float:
             return variation * rng.uniform(-extent, extent)
 
-        return cls(
-            shift=complex(vary(0.06), vary(0.06)),
-            roll_and_zoom=np.exp(complex(vary(0.06), vary(0.1))),
-            yaw=vary(0.08),
-            smile=vary(1.0),
-            eye_opening=np.exp(vary(0.3)),
-            gain=np.exp(vary(0.12)),
-            side_light=vary(0.2),
-            backdrop=0.24 + vary(0.05),
-        )
+        # Points are complex numbers x + iy, so that one product both rotates and scales them.
+        self.shift = complex(vary(0.06), vary(0.06))
+        self.roll_and_zoom = np.exp(complex(vary(0.06), vary(0.1)))
+        self.yaw = vary(0.08)
+        self.smile = vary(1.0)
+        self.eye_opening = np.exp(vary(0.3))
+        self.gain = np.exp(vary(0.12))
+        self.side_light = vary(0.2)
+        self.backdrop = 0.24 + vary(0.05)
 
 
 def _eye_pixels(person: _Person, shot: _Shot, size: tuple[int, int]) -> NDArray[np.float64]:

@@ -1,28 +1,30 @@
-"""Scribbled signatures."""
+"""Generated signatures, as a pen tablet records them."""
 
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 from sklearn.utils import Bunch, check_random_state, check_scalar
 
 from skseqbio.datasets._columns import with_columns
 
-_N_WAVES = 6
+_N_WAVES = 6  # Each feature is a sum of this many sine waves. More give a more intricate signature.
 
 
-def make_signatures(n_people: int = 10, n_samples: int = 6, *, random_state: Any = 0) -> Bunch:
-    """Generate what a pen tablet records of invented people's signatures.
+def make_signatures(
+    n_people: int = 10, n_samples: int = 6, *, random_state: int | np.random.RandomState | None = 0
+) -> Bunch:
+    """Generate the signatures of invented people, as a pen tablet records them.
 
     Each person has their own loops and pressure. Each signature has its own pace, size and tremor.
 
     Parameters
     ----------
     n_people : int, default=10
+        The number of people.
     n_samples : int, default=6
-        Signatures of each person.
+        The number of signatures per person.
     random_state : int, RandomState instance or None, default=0
-        With one seed, asking for more people or signatures leaves the earlier ones as they were.
+        The seed. Asking for more people or signatures leaves the earlier ones as they were.
 
     Returns
     -------
@@ -37,10 +39,10 @@ def make_signatures(n_people: int = 10, n_samples: int = 6, *, random_state: Any
     data, target, names, columns = [], [], [], ["dx", "dy", "pressure"]
     for number in range(1, n_people + 1):
         rng = np.random.default_rng([seed, number])
-        turns, phases = rng.uniform(1, 9, (_N_WAVES, 3)), rng.uniform(size=(_N_WAVES, 3))
+        cycles, phases = rng.uniform(1, 9, (_N_WAVES, 3)), rng.uniform(size=(_N_WAVES, 3))
         for index in range(1, n_samples + 1):
             time = np.linspace(0, 1, rng.integers(90, 130))[:, None, None] ** rng.uniform(0.9, 1.1)
-            waves = np.sin(2 * np.pi * (turns * time + phases + rng.normal(0, 0.04, phases.shape)))
+            waves = np.sin(2 * np.pi * (cycles * time + phases + rng.normal(0, 0.04, phases.shape)))
             pen = rng.uniform(0.9, 1.1) * waves.sum(axis=1) + rng.normal(0, 0.1, (len(time), 3))
             data.append(with_columns(pen + np.array([1, 0, 8]), columns))
             target.append(f"person{number:02d}")

@@ -16,13 +16,13 @@ class _Scene(NamedTuple):
     """How one walk is filmed. Angles are in radians, and lengths in body heights."""
 
     yaw: float
-    #: How much the yaw changes from the middle of the walk to its end, as under a near camera.
+    #: How much the yaw changes from the middle of the walk to its end, as when the camera is near.
     turn: float = 0.0
     pitch: float = 0.0
     roll: float = 0.0
     swelling: float = 0.0  #: How far the mask reaches beyond the body.
     grass: float = 0.0  #: The height up to which the feet are hidden.
-    shadow: float = 0.0  #: The half-length of a shadow that passes for body.
+    shadow: float = 0.0  #: The half-length of a shadow that is segmented as part of the body.
 
 
 def make_walkers(
@@ -49,7 +49,7 @@ def make_walkers(
     n_people : int, default=10
         The number of people.
     n_walks : int, default=4
-        The number of walks of each person.
+        The number of walks per person.
     n_frames : int, default=40
         The mean length of a walk. Lengths vary by a tenth, and a stride takes about 24 frames.
     height : int, default=72
@@ -59,8 +59,8 @@ def make_walkers(
     bag : bool, default=False
         Whether everyone wears a backpack.
     angle : float or (low, high), default=0.0
-        The degrees by which the path turns from straight across the frame toward the camera. 90 is
-        the view from the front, and -90 from behind. With a pair, each walk draws its own.
+        The degrees by which the path turns from straight across the frame toward the camera. At 90
+        people are seen from the front, and at -90 from behind. A pair is a range for random angles.
     vary_clothes : bool, default=False
         Whether each walk has its own clothes: loose or tight, and sometimes a coat, a hood, a cap,
         heels or a bag.
@@ -93,10 +93,10 @@ def make_walkers(
 
     data, target, names, options = [], [], [], (bag, vary_clothes, vary_scene)
     for person in range(1, n_people + 1):
-        build = np.random.default_rng([seed, person]).normal(size=len(bodies.TRAITS)).clip(-2, 2)
+        scores = np.random.default_rng([seed, person]).normal(size=len(bodies.TRAITS)).clip(-2, 2)
         for number in range(1, n_walks + 1):
             rng = np.random.default_rng([seed, person, number, height, *map(int, options)])
-            traits = bodies.draw_traits(build, rng)
+            traits = bodies.draw_traits(scores, rng)
             outfit = bodies.draw_outfit(rng) if vary_clothes else Outfit()
             if bag:
                 outfit = outfit._replace(backpack=rng.uniform(0.045, 0.065))
