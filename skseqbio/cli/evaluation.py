@@ -63,7 +63,8 @@ def evaluate(
         note(f"{folder} seems to hold walks. Did you mean `evaluate gait`?")
 
     duplicates = find_duplicates(samples.data)
-    recordings = samples.names if split_videos else samples.get("groups", samples.names)
+    files = samples.get("groups", samples.names)  # A file may give several walks or windows.
+    recordings = samples.names if split_videos else files
     samples.groups = join_duplicates(recordings, duplicates)
     folds = evaluation.deal_folds(samples.target, max_folds, samples.groups)
     single = _people_in_one_fold(kind, samples, folds, (recordings != samples.names).any())
@@ -91,7 +92,8 @@ def evaluate(
 
     if open_set:
         gallery = Gallery(kind.recipe(), false_accept_rate or 0.05)
-        _open_set(gallery, samples, facts, enrolment, condition_rule, as_json)
+        chosen = [matches(file, enrolment) for file in files] if enrolment else None
+        _open_set(gallery, samples, facts, chosen, condition_rule, as_json)
         return
     if report_folder:
         report_folder.mkdir(parents=True, exist_ok=True)
@@ -164,18 +166,17 @@ def _open_set(
     gallery: Gallery,
     samples: Bunch,
     facts: dict[str, Any],
-    enrolment: str | None,
+    enrolment: list[bool] | None,
     rule: str | None,
     as_json: bool,
 ) -> None:
     names = samples.names.tolist()
-    files = (name.partition("#")[0] for name in names)  # Without the number of a window or a walk.
     with naming_samples(names):
         result = evaluation.evaluate_gallery(
             gallery,
             samples.data,
             samples.target,
-            enrolment=[matches(file, enrolment) for file in files] if enrolment else None,
+            enrolment=enrolment,
             conditions=[label_of(name, rule) for name in names] if rule else None,
             groups=samples.groups,
             verbose=shows_progress(),

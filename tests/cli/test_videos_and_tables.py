@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 
@@ -122,3 +123,12 @@ def test_a_probe_without_a_header_may_have_no_column_more_than_the_gallery(run, 
     probe = "identify", tmp_path / "g", tmp_path / "probe.csv"
     assert "4 columns cannot be matched" in run(*probe, status=1).stderr
     run(*probe, "--columns", "column 1,column 2,column 3")
+
+
+@pytest.mark.parametrize("windows", [[], ["--window", 60]], ids=["whole", "windows"])
+def test_the_enrolment_pattern_matches_names_with_a_number_sign(run, tables, tmp_path, windows):
+    for number, person in enumerate(sorted((tables / "others").iterdir())):
+        shutil.copytree(person, tmp_path / f"signer #{number}")
+    options = "--open-set", "--enrolment", "*/[1-3].csv", "--condition-rule", "/(.)", "--json"
+    conditions = run("evaluate", "sequence", tmp_path, *options, *windows)["conditions"]
+    assert [name for name in "12345" if conditions[name]["rank_1"]] == ["4", "5"]
