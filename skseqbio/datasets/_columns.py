@@ -24,7 +24,7 @@ class Columned(np.ndarray):
 
     @property
     def rate(self) -> float | None:
-        """Frames per second. The layers below `datasets` read this, and know no `Timing`."""
+        """Frames per second. Estimators read this, as they cannot import `Timing`."""
         return self.timing.rate
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:

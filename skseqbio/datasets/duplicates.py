@@ -2,15 +2,14 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from skseqbio._samples import as_samples
+from skseqbio._types import Samples
 
 
-def find_duplicates(X: Iterable[ArrayLike]) -> list[list[int]]:
+def find_duplicates(X: Samples) -> list[list[int]]:
     """Find the samples that are exact copies of each other.
 
     A test sample is trivial to identify if its copy is in the training set, so cross-validation

@@ -1,18 +1,17 @@
 """Cut long recordings into windows."""
 
-from collections.abc import Iterable
 from numbers import Integral, Real
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.utils import Bunch, check_scalar
 
 from skseqbio._samples import as_samples
+from skseqbio._types import Samples
 from skseqbio.datasets._columns import timing_of, with_columns
 
 
 def cut_windows(
-    recordings: Bunch | Iterable[ArrayLike],
+    recordings: Bunch | Samples,
     n_frames: int | None = None,
     *,
     seconds: float | None = None,

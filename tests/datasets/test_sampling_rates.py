@@ -64,7 +64,7 @@ def test_an_ambiguous_unit_is_said_and_can_be_stated(start, tmp_path):
     scale, unit = (1e9, "ns") if start else (1e3, "ms")
     save(tmp_path, "p/1.csv", 50, lambda s: {"time": start + scale * s})
     for columns in (None, ["x"]):
-        with pytest.warns(UserWarning, match=f"ambiguous.*{unit}.*50 Hz"):
+        with pytest.warns(SamplingRateWarning, match=f"ambiguous.*{unit}.*50 Hz"):
             assert load_sequences(tmp_path, columns=columns).rate == 50
     assert load_sequences(tmp_path, time_unit="us").rate == pytest.approx(50 * 1e6 / scale)
 
