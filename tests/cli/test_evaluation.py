@@ -98,6 +98,8 @@ def test_a_flat_folder_is_labelled_by_a_rule(run, faces, tmp_path):
         (["--pattern", "*1.npy"], 1, "two different walks"),
         (["--pattern", "nobody"], 1, "matches nothing"),
         (["--folds", "1"], 2, "--folds"),
+        (["--open-set", "--compare"], 2, "cannot be used with --open-set"),
+        (["--enrolment", "*1.npy"], 2, "need --open-set"),
         (["--colour"], 2, "--help"),
     ],
 )

@@ -10,7 +10,12 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from skseqbio import SharedHMMClassifier
-from skseqbio.datasets import SkippedDataWarning, UnreadableFileError, load_sequences
+from skseqbio.datasets import (
+    SamplingRateWarning,
+    SkippedDataWarning,
+    UnreadableFileError,
+    load_sequences,
+)
 
 VALUES = np.random.default_rng(0).normal(size=(12, 3)).round(4)
 TABLE = pd.DataFrame(VALUES, columns=["x", "y", "Größe"])
@@ -171,7 +176,10 @@ def test_a_model_refuses_a_folder_whose_columns_are_in_another_order(tmp_path):
 
 def test_real_signatures_lose_their_count_and_their_clock(real_folder):
     folder = real_folder("svc2004")
-    with pytest.warns(SkippedDataWarning, match="column 3"):
+    with (
+        pytest.warns(SkippedDataWarning, match="column 3"),
+        pytest.warns(SamplingRateWarning, match="taken to be ms"),
+    ):
         loaded = load_sequences(folder)
     assert (len(loaded.data), loaded.rate) == (800, 100)
     expected = np.loadtxt(folder / loaded.names[0], skiprows=1)
