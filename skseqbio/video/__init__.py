@@ -1,9 +1,14 @@
-"""From a video file to walks: frames, background, bodies, paths, crossings.
+"""Extract walks and faces from video files.
 
-The modules need the ``video`` extra, except this one and `walkers`.
+For walks, `frames` decodes the file and `background` estimates the empty scene. `bodies` detects
+the people in each frame, and `tracks` follows them and cuts their tracks into crossings of the
+picture. `survey` runs these steps, and `walkers` tells which crossings are the same person's.
+
+Only this module, `walkers` and `face_tracks` can be imported without the ``video`` extra.
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,8 +22,45 @@ VIDEO_SUFFIXES = {
 }
 
 
+class Box(NamedTuple):
+    """A rectangle of pixels. ``right`` and ``bottom`` are exclusive, and ``&`` intersects."""
+
+    left: int
+    top: int
+    width: int
+    height: int
+
+    @property
+    def right(self) -> int:
+        return self.left + self.width
+
+    @property
+    def bottom(self) -> int:
+        return self.top + self.height
+
+    @property
+    def area(self) -> int:
+        return self.width * self.height
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.top, self.bottom), slice(self.left, self.right)
+
+    def moved(self, across: int, down: int) -> "Box":
+        return Box(self.left + across, self.top + down, self.width, self.height)
+
+    def __and__(self, other: "Box") -> "Box":
+        left, top = max(self.left, other.left), max(self.top, other.top)
+        right, bottom = min(self.right, other.right), min(self.bottom, other.bottom)
+        return Box(left, top, max(0, right - left), max(0, bottom - top))
+
+    def overlap(self, other: "Box") -> float:
+        """The fraction of the smaller box that lies in the other."""
+        return (self & other).area / min(self.area, other.area)
+
+
 def require_video_extra() -> None:
-    """Say what to install, if videos cannot be read."""
+    """Raise an ImportError that says what to install, if videos cannot be read."""
     try:
         import av  # noqa: F401
         import cv2  # noqa: F401

@@ -1,4 +1,4 @@
-"""Which faces of a video are one person's, and which of those are worth keeping."""
+"""Group the faces of a video by person, and keep a few sharp, distinct faces of each."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -11,16 +11,16 @@ from skimage.measure import blur_effect
 
 from skseqbio._types import Floats
 from skseqbio.face import FoundFace
+from skseqbio.video import Box
 
-MOST_FACES_KEPT = 5  # Of each person.
+MOST_FACES_KEPT = 5  # Per person.
 
-# Cosines between the vectors of two faces. Two different people hardly ever reach the first, and
-# reach the second in about one pair of a hundred. The second suffices only for a face that appears
-# where the other has just been. Above the third, a face adds nothing to the other.
-_SAME_PERSON, _SAME_PERSON_IN_PLACE, _SAME_VIEW = 0.7, 0.62, 0.88
-_RECENT_SECONDS = 1.0
-#: A face is not kept if it is less sharp than this share of the person's sharpest.
-_LEAST_SHARPNESS = 0.85
+# Thresholds on the cosine similarity of two faces' vectors.
+_SAME_PERSON = 0.7  # Different people hardly ever reach this.
+_SAME_PERSON_IN_PLACE = 0.62  # 1% of them reach this, so the face must also be where the other was,
+_RECENT_SECONDS = 1.0  # at most this long before.
+_DUPLICATE = 0.88  # A face this similar to one that is kept adds nothing.
+_MIN_SHARPNESS = 0.85  # Of the person's sharpest face. Less keeps more faces, but blurred ones too.
 
 
 class Sighting(NamedTuple):
@@ -36,8 +36,7 @@ class Sighting(NamedTuple):
 class Track:
     """One person's faces."""
 
-    #: The sharpest sightings that differ from each other, and the latest one.
-    kept: list[Sighting]
+    kept: list[Sighting]  #: The sharpest sightings that differ from each other.
     latest: Sighting
     start: tuple[float, int]  #: The time and the left edge of the first sighting.
     n_frames: int = 0
@@ -49,31 +48,30 @@ class Track:
     @property
     def faces(self) -> list[FoundFace]:
         """The clearest distinct faces, in order of time."""
-        least = _LEAST_SHARPNESS * max(sighting.sharpness for sighting in self.kept)
+        min_sharpness = _MIN_SHARPNESS * max(sighting.sharpness for sighting in self.kept)
         by_time = sorted(self.kept, key=lambda sighting: sighting.time)
-        return [sighting.face for sighting in by_time if sighting.sharpness >= least]
+        return [sighting.face for sighting in by_time if sighting.sharpness >= min_sharpness]
 
     @property
     def vectors(self) -> Floats:
-        """What a new face is compared with."""
+        """The vectors with which a new face is compared."""
         return np.array([sighting.vector for sighting in [*self.kept, self.latest]])
 
     def margin(self, sighting: Sighting) -> float:
-        """Above zero if a new sighting is of this person."""
+        """A sighting's similarity minus the threshold, which is positive if it is this person."""
         is_recent = sighting.time - self.latest.time <= _RECENT_SECONDS
-        is_in_place = is_recent and _overlap(sighting.face, self.latest.face)
+        is_in_place = is_recent and (Box(*sighting.face.box) & Box(*self.latest.face.box)).area > 0
         similarity = float((self.vectors @ sighting.vector).max())
         return similarity - (_SAME_PERSON_IN_PLACE if is_in_place else _SAME_PERSON)
 
     def add(self, sighting: Sighting) -> None:
-        """Count a new sighting."""
         self.latest = sighting
         self.n_frames += 1
         self.prominence += sighting.face.box[2]
         self.kept = _sharpest_distinct([*self.kept, sighting])
 
     def absorb(self, other: "Track") -> None:
-        """Take over a later track that has turned out to be of this person."""
+        """Merge in a later track that has turned out to be of this person."""
         self.n_frames += other.n_frames
         self.prominence += other.prominence
         self.companions |= other.companions
@@ -111,7 +109,7 @@ def follow_faces(frames: Iterable[tuple[float, list[FoundFace], Floats]]) -> lis
 
 
 def _assign(sightings: list[Sighting], tracks: dict[int, Track]) -> dict[int, int]:
-    """The number of a known track for some of one frame's sightings, each track at most once."""
+    """Match a frame's sightings to different tracks, as {index of sighting: number of track}."""
     margins = np.array([[track.margin(one) for track in tracks.values()] for one in sightings])
     margins, numbers = margins.reshape(len(sightings), len(tracks)).clip(0), list(tracks)
     pairs = zip(*linear_sum_assignment(margins, maximize=True), strict=True)
@@ -119,7 +117,7 @@ def _assign(sightings: list[Sighting], tracks: dict[int, Track]) -> dict[int, in
 
 
 def _merged(tracks: dict[int, Track]) -> list[Track]:
-    """Join tracks of one person, who came back looking another way at first."""
+    """Join the tracks of a person who left, and was not recognised at once on returning."""
     people: list[Track] = []
     for number, track in tracks.items():
         apart = [person for person in people if number not in person.companions]
@@ -134,11 +132,6 @@ def _merged(tracks: dict[int, Track]) -> list[Track]:
 def _sharpest_distinct(sightings: list[Sighting]) -> list[Sighting]:
     kept: list[Sighting] = []
     for sighting in sorted(sightings, key=lambda sighting: -sighting.sharpness):
-        if all(sighting.vector @ other.vector < _SAME_VIEW for other in kept):
+        if all(sighting.vector @ other.vector < _DUPLICATE for other in kept):
             kept.append(sighting)
     return kept[:MOST_FACES_KEPT]
-
-
-def _overlap(one: FoundFace, other: FoundFace) -> bool:
-    boxes = np.array([one.box, other.box])
-    return bool((boxes[:, :2].max(axis=0) < (boxes[:, :2] + boxes[:, 2:]).min(axis=0)).all())

@@ -16,8 +16,8 @@ from tqdm.auto import tqdm
 from skseqbio._errors import UnreadableFileError
 from skseqbio.video import Frame
 
-MAX_FRAME_PIXELS = 8192 * 4320
-MAX_SECONDS = 4 * 3600
+_MAX_FRAME_PIXELS = 8192 * 4320
+_MAX_SECONDS = 4 * 3600
 
 # FFmpeg's names for the formats that hold a video. Others, such as playlists, open further files.
 _CONTAINERS = (
@@ -25,11 +25,11 @@ _CONTAINERS = (
     *("mpeg", "mpegts", "mpegvideo", "mxf", "nut", "ogg", "rm", "yuv4mpegpipe"),
 )
 # Faster footage is thinned, so that a stride has about as many frames in every video.
-_SHORTEST_INTERVAL = 1 / 38
-# Whole files miss their stated length by less than this share, and these seconds.
-_LEAST_SHARE_SEEN, _CLOCK_SLACK = 0.97, 0.25
-# FFmpeg's default of 1.04 takes some plain footage for interlaced, which then loses half its rows.
-_COMBING = 1.2
+_MIN_INTERVAL = 1 / 38
+# An intact file lasts at least this fraction of its stated length, minus this many seconds.
+_MIN_FRACTION_SEEN, _CLOCK_SLACK = 0.97, 0.25
+# FFmpeg's default of 1.04 mistakes some footage for interlaced, which then loses half its rows.
+_INTERLACING_THRESHOLD = 1.2
 
 
 class TimedFrame(NamedTuple):
@@ -37,12 +37,12 @@ class TimedFrame(NamedTuple):
 
     pixels: Frame
     time: float  #: Seconds after the first frame.
-    scale: float  #: Its size, as a share of the size at which a player shows it.
+    scale: float  #: Its size, as a fraction of the size at which a player shows it.
 
 
 def read_frames(file: Path, resolution: int, turns: int, verbose: bool) -> Iterator[Frame]:
     """Frames whose shorter side is at most ``resolution``, after ``turns`` more quarter turns."""
-    for frame in read_timed_frames(file, resolution, _SHORTEST_INTERVAL, verbose):
+    for frame in read_timed_frames(file, resolution, _MIN_INTERVAL, verbose):
         yield np.ascontiguousarray(np.rot90(frame.pixels, turns))
 
 
@@ -71,23 +71,24 @@ def read_timed_frames(
 
 
 def _check_limits(file: Path, stream: Any, seconds: float) -> None:
-    if stream.width * stream.height > MAX_FRAME_PIXELS:
+    if stream.width * stream.height > _MAX_FRAME_PIXELS:
         raise UnreadableFileError(
             file,
             f"its frames have {stream.width} × {stream.height} pixels, past the limit of "
-            f"{MAX_FRAME_PIXELS:,}",
+            f"{_MAX_FRAME_PIXELS:,}",
         )
-    if seconds > MAX_SECONDS:
+    if seconds > _MAX_SECONDS:
         raise UnreadableFileError(
-            file, f"it lasts {seconds / 3600:.1f} hours, past the limit of {MAX_SECONDS // 3600}"
+            file, f"it lasts {seconds / 3600:.1f} hours, past the limit of {_MAX_SECONDS // 3600}"
         )
 
 
 def _stated_seconds(container: Any, stream: Any) -> float:
-    """How long the file says that it is."""
-    if container.format.name == "avi" and stream.average_rate:  # Its duration shrinks with it.
+    """The duration according to the file's header."""
+    # FFmpeg shortens the duration of a truncated AVI file, but not its number of frames.
+    if container.format.name == "avi" and stream.average_rate:
         return float(stream.frames / stream.average_rate)
-    # Matroska states when its clock ends, wherever that began.
+    # Matroska states the time of its end as the duration, even if it does not start at zero.
     duration, start = container.duration or 0, max(container.start_time or 0, 0)
     return (duration - start if duration > start else duration) / av.time_base
 
@@ -102,7 +103,7 @@ def _decoded(file: Path, container: Any, stream: Any) -> Iterator[Any]:
         if packet.stream is stream:
             yield from packet.decode()
     seen, stated = last - first, _stated_seconds(container, stream)
-    if 0 <= seen < _LEAST_SHARE_SEEN * stated - _CLOCK_SLACK:
+    if 0 <= seen < _MIN_FRACTION_SEEN * stated - _CLOCK_SLACK:
         raise UnreadableFileError(file, f"it ends early, after {seen:.1f} of {stated:.1f} seconds")
     # A transport stream states no length, but is made of packets of one size.
     if container.format.name == "mpegts" and all(container.size % size for size in (188, 192, 204)):
@@ -110,9 +111,9 @@ def _decoded(file: Path, container: Any, stream: Any) -> Iterator[Any]:
 
 
 def _thinned(frames: Iterable[Any], stream: Any, interval: float) -> Iterator[tuple[Any, float]]:
-    """The frames to keep, with their times.
+    """Keep every n-th frame, with its time, so that the frames are at least ``interval`` apart.
 
-    Phones vary their rate and their clocks jitter, so the usual interval decides.
+    Phones vary their rate and their clocks jitter, so n follows the median of the recent intervals.
     """
     # A raw stream has no clock and a made-up average rate. Its true rate is in the codec's header.
     rate = float(stream.guessed_rate or stream.average_rate or 25)
@@ -152,11 +153,11 @@ def _upright_and_small(
 
 
 def _interlacing_test(stream: Any) -> Callable[[Any], bool]:
-    """A function to call on each frame in turn. A converted file has often lost its flags."""
+    """A function that tells whether each next frame is interlaced, even if it is not flagged."""
     graph, to_grey, is_combed = av.filter.Graph(), VideoReformatter().reformat, False
     form: Any = {"width": stream.width, "height": stream.height, "format": "gray"}
     source = graph.add_buffer(**form, time_base=stream.time_base)
-    detector = graph.add("idet", f"intl_thres={_COMBING}")
+    detector = graph.add("idet", f"intl_thres={_INTERLACING_THRESHOLD}")
     graph.link_nodes(source, detector, graph.add("buffersink")).configure()
 
     def is_interlaced(frame: Any) -> bool:
@@ -170,7 +171,7 @@ def _interlacing_test(stream: Any) -> Callable[[Any], bool]:
 
 
 def _display_matrix(frame: Any) -> Any:
-    """What a player multiplies each pixel's (x, y) by."""
+    """The rotation or reflection that a player applies to each pixel's (x, y)."""
     data = frame.side_data.get("DISPLAYMATRIX")
     return np.eye(2) if data is None else np.frombuffer(bytes(data), np.int32).reshape(3, 3)[:2, :2]
 

@@ -1,6 +1,6 @@
 """A small U-Net that tells a person from their shadow, given a frame and its background.
 
-The project's ``training`` folder makes its weights, from generated scenes alone.
+``benchmarks.training.train`` makes its weights, from generated scenes alone.
 """
 
 from pathlib import Path
@@ -13,13 +13,14 @@ from scipy.special import expit
 
 WEIGHTS = Path(__file__).with_name("bodies.onnx")
 
-_DARK = 8  # Added before the logarithm, which would magnify the noise near black.
-_FAINT_CHANGE = 0.12
+# The network was trained with these two values.
+LOG_OFFSET = 8  # Added to grey levels before a logarithm or a ratio, to keep noise in black small.
+_FAINT_CHANGE = 0.12  # One input magnifies changes of the logarithm that are about this small.
 
 
 def network_input(frames: NDArray[np.uint8], backgrounds: NDArray[np.uint8]) -> NDArray[np.float32]:
-    """Nine channels that exposure leaves alone, from RGB of shape (n, height, width, 3)."""
-    light, usual = (np.log(images + np.float32(_DARK)) for images in (frames, backgrounds))
+    """Nine channels that do not depend on exposure, from RGB of shape (n, height, width, 3)."""
+    light, usual = (np.log(images + np.float32(LOG_OFFSET)) for images in (frames, backgrounds))
     change = light - usual
     light -= usual.mean(axis=(1, 2, 3), keepdims=True)
     magnified = change / (abs(change) + _FAINT_CHANGE)
@@ -33,7 +34,7 @@ class BodyNetwork:
         self._net = cv2.dnn.readNetFromONNX(np.fromfile(WEIGHTS, np.uint8))
 
     def __call__(self, frame: NDArray[np.uint8], background: NDArray[np.uint8]) -> NDArray[Any]:
-        """Each pixel's chance of being a person, and of that person being hidden or in company.
+        """Each pixel's probability of being a person, and of their being hidden or overlapped.
 
         The images' sides must be multiples of 16. The result has shape (2, height, width).
         """
@@ -42,6 +43,6 @@ class BodyNetwork:
 
 
 def resized(image: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
-    """An image at another height and width, without aliasing."""
+    """Resize an image to (height, width), without aliasing."""
     method = cv2.INTER_AREA if shape[0] < len(image) else cv2.INTER_LINEAR
     return cv2.resize(image, (shape[1], shape[0]), interpolation=method)

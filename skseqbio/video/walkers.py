@@ -1,4 +1,4 @@
-"""Which walks of one video are one person's."""
+"""Tell which walks of a video are the same person's."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -12,15 +12,14 @@ from skseqbio._types import Floats
 from skseqbio.gait import EdgeFrieze, SilhouetteCleaner, WalkStraightener
 from skseqbio.gait.posture import ABOVE_FEET
 
-#: Clothes that differ by more grey levels are another person's. Light alone changes them by less.
-_OTHER_CLOTHES = 35
-# A walk is also another person's if it lies this many times further from the rest than they lie
-# from each other, and at least this far. Lower values would split real people.
-_ODD_CLOTHES, _ODD_OUTLINE = (3.0, 15.0), (1.5, 0.6)
+_MAX_CLOTHES_CHANGE = 35  # In grey levels. Light alone changes one person's clothes by less.
+# A walk is an outlier, and so another person's, if its distance from the other walks exceeds both
+# (this multiple of their largest distance, this minimum). Lower values would split one person.
+_CLOTHES_OUTLIER, _OUTLINE_OUTLIER = (3.0, 15.0), (1.5, 0.6)
 
 
 class Crossing(NamedTuple):
-    """What a video shows of a walk beside its masks."""
+    """What a video shows of a walk, apart from its masks."""
 
     first_frame: int
     last_frame: int
@@ -29,35 +28,38 @@ class Crossing(NamedTuple):
 
 
 def number_walkers(crossings: Sequence[Crossing], walks: Sequence[Any]) -> list[int]:
-    """For each walk in order of time, its walker's number, from 1."""
+    """Number the people of a video from 1, and return each walk's number. Walks are in time order.
+
+    A walk joins the person with the most similar clothes, among those who are not walking then.
+    """
     colours = np.reshape([crossing.clothes for crossing in crossings], (len(walks), -1))
     clothes = cdist(colours, colours, "chebyshev")
-    walkers: list[list[int]] = []
+    people: list[list[int]] = []  # The indices of each person's walks.
     for index, crossing in enumerate(crossings):
-        free = [own for own in walkers if crossings[own[-1]].last_frame < crossing.first_frame]
-        own = min(free, key=lambda own: clothes[index, own].min(), default=[])
-        if own and clothes[index, own].min() <= _OTHER_CLOTHES:
-            own.append(index)
+        free = [own for own in people if crossings[own[-1]].last_frame < crossing.first_frame]
+        nearest = min(free, key=lambda own: clothes[index, own].min(), default=[])
+        if nearest and clothes[index, nearest].min() <= _MAX_CLOTHES_CHANGE:
+            nearest.append(index)
         else:
-            walkers.append([index])
-    for own in [own for own in walkers if len(own) > 2]:
+            people.append([index])
+    for own in [own for own in people if len(own) > 2]:
         outlines = [_outline(walks[index]) for index in own]
-        ways = [crossings[index].goes_right for index in own]
-        odd = _odd_ones(clothes[np.ix_(own, own)], ways, *_ODD_CLOTHES)
-        odd |= _odd_ones(cdist(outlines, outlines), ways, *_ODD_OUTLINE)
-        walkers += [[own.pop(place)] for place in sorted(odd, reverse=True)]
-    number_of = {index: number for number, own in enumerate(sorted(walkers), 1) for index in own}
+        directions = [crossings[index].goes_right for index in own]
+        outliers = _outliers(clothes[np.ix_(own, own)], directions, *_CLOTHES_OUTLIER)
+        outliers |= _outliers(cdist(outlines, outlines), directions, *_OUTLINE_OUTLIER)
+        people += [[own.pop(position)] for position in sorted(outliers, reverse=True)]
+    number_of = {index: number for number, own in enumerate(sorted(people), 1) for index in own}
     return [number_of[index] for index in range(len(walks))]
 
 
 def main_walker(walkers: Sequence[int]) -> int | None:
-    """The walker who crosses most often, unless two do."""
+    """The walker who crosses most often, or None if there is a tie."""
     (first, most), *others = Counter(walkers).most_common(2)
     return None if others and others[0][1] == most else first
 
 
 def passers_by(X: Sequence[Any], labels: Sequence[Any]) -> list[int]:
-    """The samples that have the label and the video of another person's walks."""
+    """The indices of walks that share a video and a label with a more frequent walker's."""
     clips = defaultdict(list)
     for index, (sample, label) in enumerate(zip(X, labels, strict=True)):
         if getattr(sample, "video", None):
@@ -78,12 +80,15 @@ def _outline(walk: Any) -> Floats:
     return EdgeFrieze(0, ABOVE_FEET).transform(upright)[0].mean(axis=0)
 
 
-def _odd_ones(distances: Floats, ways: list[bool], ratio: float, least: float) -> set[int]:
-    """The walks that lie far from all others. The way back looks different, so needs a peer."""
-    odd = set()
-    for index, way in enumerate(ways):
-        rest = np.delete(np.arange(len(ways)), index)
-        bar = max(least, ratio * distances[np.ix_(rest, rest)].max())
-        if ways.count(way) > 1 and distances[index, rest].min() > bar:
-            odd.add(index)
-    return odd
+def _outliers(distances: Floats, directions: list[bool], ratio: float, minimum: float) -> set[int]:
+    """The walks that lie far from all the others.
+
+    A person looks different on the way back, so the only walk in its direction is never an outlier.
+    """
+    outliers = set()
+    for index, direction in enumerate(directions):
+        rest = np.delete(np.arange(len(directions)), index)
+        threshold = max(minimum, ratio * distances[np.ix_(rest, rest)].max())
+        if directions.count(direction) > 1 and distances[index, rest].min() > threshold:
+            outliers.add(index)
+    return outliers

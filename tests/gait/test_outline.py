@@ -21,8 +21,9 @@ def test_the_contract_holds(step, cleaned):
 
 
 def histogram(frame):
-    (features,) = EdgeFrieze().transform([frame[None]])
-    return features.reshape(32, 12)[14:18].mean(axis=0) ** 2 - 0.02
+    """The histogram of the middle rows, without the constant that a blank frame has too."""
+    ((features, blank),) = EdgeFrieze().transform([[frame, 0 * frame]])
+    return features.reshape(32, 12)[14:18].mean(axis=0) ** 2 - blank[0] ** 2
 
 
 @pytest.mark.parametrize("direction", [0, 1, 11])

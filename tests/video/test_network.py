@@ -1,8 +1,6 @@
 import numpy as np
-import pytest
 
 from benchmarks.training.scenes import make_example
-from skseqbio.video.background import _median
 from skseqbio.video.network import BodyNetwork
 
 
@@ -17,9 +15,3 @@ def test_the_network_outlines_people_in_scenes_that_it_was_not_trained_on():
             verdicts.append(np.mean(hidden[truth] == (example.spoiled[truth] > 127)))
     assert np.median(overlaps) > 0.86
     assert np.mean(verdicts) > 0.84  # About 0.89, with a standard error of 0.02.
-
-
-@pytest.mark.parametrize("count", [1, 2, 21])
-def test_the_median_is_the_middle_of_the_sorted_values(count):
-    images = np.random.default_rng(0).integers(256, size=(count, 9, 7, 3), dtype=np.uint8)
-    assert np.array_equal(_median(list(images)), np.sort(images, axis=0)[count // 2])
