@@ -1,6 +1,6 @@
 """Cut the main face, or all the faces, out of each photograph."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from numbers import Real
@@ -14,6 +14,7 @@ from sklearn.utils import check_scalar
 
 from skseqbio._samples import as_face, as_samples, is_absent
 from skseqbio._stateless import StatelessTransformer
+from skseqbio._types import Samples
 from skseqbio.face._images import as_grey, check_size
 from skseqbio.face.crop_network import (
     PROBABLE_CROP,
@@ -102,7 +103,7 @@ class FaceFinder(StatelessTransformer):
         self.detector = detector
         self.n_jobs = n_jobs
 
-    def transform(self, X: Iterable[ArrayLike]) -> list[NDArray[Any]]:
+    def transform(self, X: Samples) -> list[NDArray[Any]]:
         """Find the main face of each photograph.
 
         Parameters
@@ -116,18 +117,14 @@ class FaceFinder(StatelessTransformer):
         """
         return self._for_each(X, partial(self._main_face, refuse_groups=False))
 
-    def fit_transform(
-        self, X: Iterable[ArrayLike], y: ArrayLike | None = None
-    ) -> list[NDArray[Any]]:
+    def fit_transform(self, X: Samples, y: ArrayLike | None = None) -> list[NDArray[Any]]:
         """Like `transform`, but raise ValueError for a photograph of equally prominent people.
 
         The label of such a training photograph could belong to any of them.
         """
         return self._for_each(X, partial(self._main_face, refuse_groups=True))
 
-    def find_all(
-        self, X: Iterable[ArrayLike], *, smallest: float = 1 / 24
-    ) -> list[list[FoundFace]]:
+    def find_all(self, X: Samples, *, smallest: float = 1 / 24) -> list[list[FoundFace]]:
         """Find every face of each photograph, with its box.
 
         Parameters
@@ -146,7 +143,7 @@ class FaceFinder(StatelessTransformer):
         check_scalar(smallest, "smallest", Real, min_val=0, max_val=1, include_boundaries="right")
         return self._for_each(X, partial(self._every_face, smallest=smallest))
 
-    def _for_each(self, X: Iterable[ArrayLike], find: Callable[["_Picture"], Any]) -> list[Any]:
+    def _for_each(self, X: Samples, find: Callable[["_Picture"], Any]) -> list[Any]:
         check_size(self.size)
         samples = as_samples(X)
         batches = Parallel(n_jobs=self.n_jobs, prefer="threads")(

@@ -1,6 +1,5 @@
 """Bring faces to one size, one range of grey levels and, given their eyes, one pose."""
 
-from collections.abc import Iterable
 from numbers import Real
 from typing import Literal
 
@@ -12,6 +11,7 @@ from sklearn.utils import check_scalar
 
 from skseqbio._samples import as_samples
 from skseqbio._stateless import StatelessTransformer
+from skseqbio._types import Samples
 from skseqbio.face._images import as_grey, check_dtype, check_size, resize
 from skseqbio.face.finder import FaceFinder
 
@@ -66,13 +66,11 @@ class FaceNormalizer(StatelessTransformer):
         self.dtype = dtype
         self.finder = finder
 
-    def fit_transform(
-        self, X: Iterable[ArrayLike], y: ArrayLike | None = None
-    ) -> list[NDArray[np.floating]]:
+    def fit_transform(self, X: Samples, y: ArrayLike | None = None) -> list[NDArray[np.floating]]:
         """Like `transform`, but the finder raises an error for a photograph of a group."""
         return self._normalize_all(X if self.finder is None else self.finder.fit_transform(X))
 
-    def transform(self, X: Iterable[ArrayLike]) -> list[NDArray[np.floating]]:
+    def transform(self, X: Samples) -> list[NDArray[np.floating]]:
         """Normalise each face.
 
         Parameters
@@ -86,7 +84,7 @@ class FaceNormalizer(StatelessTransformer):
         """
         return self._normalize_all(X if self.finder is None else self.finder.transform(X))
 
-    def _normalize_all(self, X: Iterable[ArrayLike]) -> list[NDArray[np.floating]]:
+    def _normalize_all(self, X: Samples) -> list[NDArray[np.floating]]:
         size, dtype = check_size(self.size), check_dtype(self.dtype)
         unit_interval = {"min_val": 0, "max_val": 1, "include_boundaries": "right"}
         check_scalar(self.gamma, "gamma", Real, **unit_interval)

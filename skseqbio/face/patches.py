@@ -1,17 +1,18 @@
 """Encode the windows of a scan, called patches here, as short feature vectors."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
 from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from scipy.fft import dct
 from sklearn.utils import check_scalar
 
 from skseqbio._samples import as_patches, as_samples, is_absent
 from skseqbio._stateless import StatelessTransformer
+from skseqbio._types import Samples
 from skseqbio.face._images import check_dtype
 
 #: For floats of 8 and 4 bytes: a contrast below this fraction of the constant term is rounding.
@@ -23,7 +24,7 @@ class _PatchCoder(StatelessTransformer):
 
     dtype: Literal["float64", "float32"] = "float64"
 
-    def transform(self, X: Iterable[ArrayLike | Mapping[str, ArrayLike]]) -> list[Any]:
+    def transform(self, X: Samples) -> list[Any]:
         """Turn each sample's patches into a sequence of feature vectors.
 
         Parameters

@@ -1,17 +1,16 @@
 """Read a face as a sequence of windows."""
 
-from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from sklearn.utils import check_scalar
 
 from skseqbio._samples import allocate_together, as_samples, is_absent
 from skseqbio._stateless import StatelessTransformer
-from skseqbio._types import Ints
+from skseqbio._types import Ints, Samples
 from skseqbio.face._images import as_grey
 from skseqbio.face.saliency import grey_saliency
 
@@ -36,7 +35,7 @@ class _Scan(StatelessTransformer):
     fold: bool
     stagger: bool
 
-    def transform(self, X: Iterable[ArrayLike]) -> list[Any]:
+    def transform(self, X: Samples) -> list[Any]:
         """Cut each face into a sequence of windows.
 
         Parameters
@@ -61,7 +60,7 @@ class _Scan(StatelessTransformer):
         outputs = allocate_together(shapes, np.float32 if is_float32 else np.float64)
         return list(map(self._cut, scans, outputs))
 
-    def fixations(self, X: Iterable[ArrayLike]) -> list[NDArray[np.floating]]:
+    def fixations(self, X: Samples) -> list[NDArray[np.floating]]:
         """The positions of the windows, in the order in which they are visited.
 
         Parameters
@@ -87,7 +86,7 @@ class _Scan(StatelessTransformer):
         if not isinstance(self.overlap, Real) or not 0 <= self.overlap < 1:
             raise ValueError(f"overlap must be at least 0 and below 1, but is {self.overlap!r}.")
 
-    def _scan(self, X: Iterable[ArrayLike]) -> list[_Windows]:
+    def _scan(self, X: Samples) -> list[_Windows]:
         self._check_parameters()
         scans = []
         for index, sample in enumerate(as_samples(X)):

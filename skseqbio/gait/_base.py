@@ -1,18 +1,18 @@
 """What the transformers of cleaned walks share."""
 
-from collections.abc import Iterable
 from typing import Any
 
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from skseqbio._samples import as_walks
 from skseqbio._stateless import StatelessTransformer
+from skseqbio._types import Samples
 
 
 class WalkTransformer(StatelessTransformer):
     """Base of the transformers that turn each cleaned walk into an array with as many frames."""
 
-    def transform(self, X: Iterable[ArrayLike]) -> list[NDArray[Any]]:
+    def transform(self, X: Samples) -> list[NDArray[Any]]:
         """Transform each walk.
 
         Parameters

@@ -1,16 +1,16 @@
 """Turn raw masks into walks that are aligned, have one size and face right."""
 
-from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from sklearn.utils import check_scalar
 
 from skseqbio._samples import as_samples, as_walk
 from skseqbio._stateless import StatelessTransformer
+from skseqbio._types import Samples
 from skseqbio.gait.masks import as_masks
 from skseqbio.gait.runs import paint
 from skseqbio.gait.tracking import MIN_HEIGHT, Track, track_walker
@@ -73,7 +73,7 @@ class SilhouetteCleaner(StatelessTransformer):
         self.mirror = mirror
         self.n_jobs = n_jobs
 
-    def transform(self, X: Iterable[ArrayLike]) -> list[NDArray[np.float32]]:
+    def transform(self, X: Samples) -> list[NDArray[np.float32]]:
         """Clean each walk.
 
         Parameters

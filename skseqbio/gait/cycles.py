@@ -4,7 +4,6 @@ Both use an oscillation of the legs. From the side their spread oscillates twice
 front their sideways sway oscillates once.
 """
 
-from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -15,6 +14,7 @@ from scipy import fft, ndimage
 from sklearn.utils import check_consistent_length
 
 from skseqbio._samples import as_samples, as_walk
+from skseqbio._types import Samples
 
 Series = NDArray[np.float64]
 
@@ -70,7 +70,7 @@ def estimate_period(walk: ArrayLike) -> float | None:
     return None if oscillation is None else oscillation.period * oscillation.per_cycle
 
 
-def split_cycles(X: Iterable[ArrayLike], y: ArrayLike | None = None) -> Cycles:
+def split_cycles(X: Samples, y: ArrayLike | None = None) -> Cycles:
     """Cut walks into single cycles, each starting where the legs pass each other.
 
     Frames before a walk's first whole cycle and after its last are left out. A walk with no whole

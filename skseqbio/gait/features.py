@@ -1,17 +1,17 @@
 """The features of the gait paper: energy images, frieze patterns and wavelet coefficients."""
 
-from collections.abc import Iterable
 from functools import lru_cache
 from numbers import Integral, Real
 from typing import Any, Literal
 
 import numpy as np
 import pywt
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from sklearn.utils import check_scalar
 
 from skseqbio._samples import as_walks
 from skseqbio._stateless import StatelessTransformer
+from skseqbio._types import Samples
 from skseqbio.gait._base import WalkTransformer
 from skseqbio.gait.cycles import estimate_period
 
@@ -27,7 +27,7 @@ class GaitEnergyImage(StatelessTransformer):
     doi:10.1109/TSMCC.2008.2001716, eq. 7, after Han and Bhanu.
     """
 
-    def transform(self, X: Iterable[ArrayLike]) -> NDArray[np.float64]:
+    def transform(self, X: Samples) -> NDArray[np.float64]:
         """Average each walk over time.
 
         Parameters
