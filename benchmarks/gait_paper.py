@@ -36,7 +36,7 @@ from skseqbio import (
 )
 from skseqbio.evaluation import CMSDisplay, cms_curve, mcnemar_test
 from skseqbio.gait import split_cycles
-from skseqbio.recipes.gait import make_gait_pipeline
+from skseqbio.recipes.pipelines import make_gait_pipeline
 
 METHODS = {
     "HMM(f)": (HMMClassifier, ["frieze"]),

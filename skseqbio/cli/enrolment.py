@@ -18,8 +18,8 @@ from skseqbio.cli.messages import (
     shows_progress,
 )
 from skseqbio.gallery import Gallery, GalleryTooSmallError
-from skseqbio.gallery.labels import canonical
-from skseqbio.recipes.kinds import kind_of
+from skseqbio.gallery.people import canonical
+from skseqbio.recipes.pipelines import kind_of
 
 
 def enroll(

@@ -22,7 +22,7 @@ from skseqbio.datasets._table_files import MAX_COORDINATES
 from skseqbio.datasets.silhouette_files import ARRAY_SUFFIXES, find_walks, read_walk
 from skseqbio.datasets.videos import find_videos, is_video, read_video
 from skseqbio.recipes import baselines, make_face_pipeline, make_gait_pipeline
-from skseqbio.recipes.kinds import finder_of, kind_of
+from skseqbio.recipes.pipelines import finder_of, kind_of
 
 _TABLE_OPTIONS = ("columns", "time_unit", "rate", "window")
 _IMAGES_INSPECTED = 9  # Enough to outvote a few odd images; each one must be decoded.

@@ -16,7 +16,7 @@ from skseqbio.cli.messages import naming_samples, say, say_json, say_table, show
 from skseqbio.datasets._folders import first_few
 from skseqbio.face import FaceFinder, FoundFace
 from skseqbio.gallery import Gallery
-from skseqbio.gallery.answers import best_matches, pooled
+from skseqbio.gallery.gallery import best_matches, pooled
 
 _REJECTED = 3  # The exit statuses 1 and 2 mean errors.
 

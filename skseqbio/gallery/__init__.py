@@ -6,9 +6,8 @@
 the scores and `calibration` the threshold. `storage` reads and writes the file.
 """
 
-from skseqbio.gallery.answers import Match, Verdict
 from skseqbio.gallery.calibration import GalleryTooSmallError
-from skseqbio.gallery.gallery import Gallery, SamePersonWarning
+from skseqbio.gallery.gallery import Gallery, Match, SamePersonWarning, Verdict
 from skseqbio.gallery.people import GalleryFileError
 
 __all__ = [

@@ -2,7 +2,7 @@
 
 import threading
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
@@ -10,7 +10,7 @@ from functools import partial, wraps
 from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self, TypeVar, cast
+from typing import Any, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,7 +21,6 @@ from skseqbio._errors import SkippedDataWarning
 from skseqbio._types import Bools, Floats, Samples
 from skseqbio.classifiers import drift
 from skseqbio.gallery import preprocessing, storage
-from skseqbio.gallery.answers import Match, Verdict, Verdicts, best_matches, pooled
 from skseqbio.gallery.calibration import (
     Calibration,
     GalleryTooSmallError,
@@ -29,13 +28,46 @@ from skseqbio.gallery.calibration import (
     can_calibrate,
     check_enough_people,
 )
-from skseqbio.gallery.labels import Label, as_labels
 from skseqbio.gallery.merging import ConflictError, Snapshot, merge, replace_without_loss
-from skseqbio.gallery.people import MIN_PEOPLE, Arrays, GalleryFileError, Pair, People, as_input
+from skseqbio.gallery.people import (
+    MIN_PEOPLE,
+    Arrays,
+    GalleryFileError,
+    Label,
+    Pair,
+    People,
+    as_input,
+    as_labels,
+)
 from skseqbio.gallery.scorers import Scorer, fit_scorer
 from skseqbio.gallery.serialisation import from_data, to_data
 
 Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+class Match(NamedTuple):
+    """An enrolled person, and a probe's score against them."""
+
+    label: Label
+    score: float
+
+
+class Verdict(NamedTuple):
+    """The answer to one claim. It is true only if the claim is accepted."""
+
+    label: Label
+    score: float
+    accepted: bool
+
+    def __bool__(self) -> bool:
+        return self.accepted
+
+
+class Verdicts(list[Verdict]):
+    """A list that is true only if every claim is accepted, so ``if verify(...)`` is safe."""
+
+    def __bool__(self) -> bool:
+        return len(self) > 0 and all(self)
 
 
 class SamePersonWarning(UserWarning):
@@ -604,6 +636,20 @@ class Gallery:
             )
             warnings.warn(message, SamePersonWarning, stacklevel=3)
             self._reported = self._reported.union(new)
+
+
+def best_matches(scores: Floats, labels: list[Label], k: int) -> list[Match]:
+    """The people with one probe's highest scores, the best first."""
+    return [Match(labels[i], float(scores[i])) for i in np.argsort(-scores, kind="stable")[:k]]
+
+
+def pooled(scores: Floats, groups: Sequence[Label]) -> Floats:
+    """Each group's mean scores, in order of first appearance. Rows of ``-inf`` are left out."""
+    rows: dict[Label, list[int]] = {group: [] for group in groups}
+    for index in np.flatnonzero(np.isfinite(scores).any(axis=1)).tolist():
+        rows[groups[index]].append(index)
+    nobody = np.full(scores.shape[1], -np.inf)
+    return np.array([scores[own].mean(axis=0) if own else nobody for own in rows.values()])
 
 
 def _n_jobs_of(pipeline: BaseEstimator) -> int | None:

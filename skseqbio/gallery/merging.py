@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 from skseqbio._errors import SkippedDataWarning
 from skseqbio._samples import is_same_rate
 from skseqbio.datasets._columns import Timing
-from skseqbio.gallery.labels import Label, canonical
-from skseqbio.gallery.people import People
+from skseqbio.gallery.people import Label, People, canonical
 
 _ABSENT = object()  # In place of the name of an unknown id, since None means the background.
 

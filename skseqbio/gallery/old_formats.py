@@ -15,8 +15,15 @@ from xxhash import xxh3_64
 from skseqbio._samples import is_absent
 from skseqbio.classifiers import SharedHMMClassifier, StanceClassifier
 from skseqbio.gait import WalkWhitener
-from skseqbio.gallery.labels import as_label, canonical
-from skseqbio.gallery.people import Entry, People, StoredSample, checksum, unpack
+from skseqbio.gallery.people import (
+    Entry,
+    People,
+    StoredSample,
+    as_label,
+    canonical,
+    checksum,
+    unpack,
+)
 from skseqbio.gallery.serialisation import from_data, to_data
 
 _MAGIC = b"skseqbio gallery"

@@ -11,8 +11,9 @@ from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
-from math import prod
+from math import isfinite, prod
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,8 +22,8 @@ from xxhash import xxh3_128
 from skseqbio._samples import ONLY_STREAM, Columns
 from skseqbio._types import Ints
 from skseqbio.datasets._columns import Timing
-from skseqbio.gallery.labels import Label, as_label, canonical
 
+Label = str | int | float
 #: One sample's arrays by stream name. A plain sample has the single stream ``ONLY_STREAM``.
 Arrays = dict[str, NDArray[Any]]
 Shapes = dict[str, list[int]]
@@ -30,6 +31,7 @@ Pair = tuple[Label, Label]
 
 #: The smallest number of people, enrolled or in a background, from which a threshold is estimated.
 MIN_PEOPLE = 5
+_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f"))
 
 
 class GalleryFileError(ValueError):
@@ -220,6 +222,32 @@ class People:
     def _person(self, ids: list[str]) -> Person:
         distinct = {s.digest: s for person in ids for s in self._samples_by_id[person]}
         return Person(ids[0], self.names[ids[0]], [distinct[key] for key in sorted(distinct)])
+
+
+def as_label(label: Any) -> Label:
+    """Check a label, and return it as a plain string or number."""
+    label = label.item() if isinstance(label, np.generic) else label
+    if not isinstance(label, Label) or (isinstance(label, float) and not isfinite(label)):
+        raise ValueError(f"A label must be text or a finite number, but one is {label!r}.")
+    return label
+
+
+def as_labels(y: Any, n_samples: int, what: str = "label") -> list[Label]:
+    """One label for each sample. A single label stands for all."""
+    labels = np.asarray(y, dtype=object)
+    if labels.shape not in ((), (n_samples,)):
+        raise ValueError(
+            f"X holds {n_samples} samples, but the {what}s have shape {labels.shape}. "
+            f"Give one {what} for each sample, or one for all. For a single sample, pass [sample]."
+        )
+    return [as_label(label) for label in np.broadcast_to(labels, n_samples)]
+
+
+def canonical(label: Any) -> Any:
+    """Give one form to names that differ only in spaces or in how an accent is encoded."""
+    if not isinstance(label, str):
+        return label
+    return " ".join(normalize("NFC", label.translate(_INVISIBLE)).split())
 
 
 def checksum(text: str, content: Any = b"") -> str:

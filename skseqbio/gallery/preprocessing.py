@@ -24,9 +24,19 @@ from skseqbio.classifiers.drift import Ranges
 from skseqbio.datasets._columns import Timing, timing_of, with_columns
 from skseqbio.datasets.resampling import resample
 from skseqbio.evaluation.folds import flat_steps
-from skseqbio.gallery.labels import Label, as_labels, canonical
-from skseqbio.gallery.people import Arrays, Entry, People, Shapes, StoredSample, as_input, subsample
-from skseqbio.recipes.kinds import finder_of, kind_of
+from skseqbio.gallery.people import (
+    Arrays,
+    Entry,
+    Label,
+    People,
+    Shapes,
+    StoredSample,
+    as_input,
+    as_labels,
+    canonical,
+    subsample,
+)
+from skseqbio.recipes.pipelines import finder_of, kind_of
 from skseqbio.video.walkers import passers_by
 
 #: The usual range of values is measured on this many samples. More would only take longer.

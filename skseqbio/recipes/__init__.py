@@ -1,6 +1,5 @@
 """Ready pipelines, from raw samples to labels."""
 
-from skseqbio.recipes.face import make_face_pipeline
-from skseqbio.recipes.gait import make_gait_pipeline
+from skseqbio.recipes.pipelines import make_face_pipeline, make_gait_pipeline
 
 __all__ = ["make_face_pipeline", "make_gait_pipeline"]

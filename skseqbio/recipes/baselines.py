@@ -25,8 +25,7 @@ from skseqbio.gait import (
     WalkStraightener,
     WaveletApprox,
 )
-from skseqbio.recipes.face import make_face_pipeline
-from skseqbio.recipes.gait import make_gait_pipeline
+from skseqbio.recipes.pipelines import make_face_pipeline, make_gait_pipeline
 
 
 def gait_baselines(y: Any) -> dict[str, Pipeline]:

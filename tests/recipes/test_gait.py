@@ -26,7 +26,7 @@ from skseqbio.datasets import make_walkers
 from skseqbio.evaluation import compare_estimators
 from skseqbio.gait import split_cycles
 from skseqbio.gait.whitening import GENERATED_COVARIANCES
-from skseqbio.recipes.gait import make_gait_pipeline
+from skseqbio.recipes.pipelines import make_gait_pipeline
 
 
 @pytest.fixture(scope="module")
