@@ -30,13 +30,19 @@ class StatelessTransformer(SampleTransformer):
         return tags
 
 
+def flat_steps(estimator: BaseEstimator) -> list[Any]:
+    """The estimators in a pipeline and in its nested pipelines. Any other estimator is one step."""
+    if isinstance(estimator, Pipeline):
+        return [inner for _, step in estimator.steps for inner in flat_steps(step)]
+    return [] if estimator is None or isinstance(estimator, str) else [estimator]
+
+
 def is_stateless(step: Any) -> bool:
     """Whether a transformer, or every step of a pipeline, says that it needs no fitting."""
-    if step is None or isinstance(step, str):
-        return True
-    if isinstance(step, Pipeline):
-        return all(is_stateless(inner) for _, inner in step.steps)
-    return isinstance(step, BaseEstimator) and not get_tags(step).requires_fit
+    return all(
+        isinstance(inner, BaseEstimator) and not get_tags(inner).requires_fit
+        for inner in flat_steps(step)
+    )
 
 
 def split_stateless(estimator: Any) -> tuple[list[Any], Any]:

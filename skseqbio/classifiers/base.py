@@ -16,14 +16,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from skseqbio import _samples
 from skseqbio._samples import ONLY_STREAM, Streams, as_frames, merge_streams
-from skseqbio._two_classes import as_decision
 from skseqbio._types import Bools, Floats, Ints, Samples
+from skseqbio._vectors import as_decision
 from skseqbio.classifiers import absence
 from skseqbio.classifiers import parameters as checks
 from skseqbio.classifiers.inputs import SequenceEstimator, as_numbers, learn_vocabulary
 from skseqbio.classifiers.streaming import ScoreStream
 from skseqbio.classifiers.targets import check_labels, class_indices, group_indices
-from skseqbio.hmm.batch import make_subject
+from skseqbio.hmm.batch import make_training_set
 from skseqbio.hmm.models import Models
 from skseqbio.hmm.scoring import best_paths, score, score_bounds, state_posteriors
 from skseqbio.hmm.settings import Settings
@@ -80,7 +80,9 @@ class BaseHMMClassifier(ClassifierMixin, SequenceEstimator):
         groups = [kept[group] for group in group_indices(self._owners(class_of))]
         models = {}
         for name, settings in self._checked_settings(streams, groups).items():
-            by_model = [make_subject([streams[name][i] for i in g], weights[g]) for g in groups]
+            by_model = [
+                make_training_set([streams[name][i] for i in g], weights[g]) for g in groups
+            ]
             models[name] = train(by_model, settings, self.n_jobs, self.verbose)
 
         self.classes_ = classes

@@ -15,9 +15,8 @@ from sklearn.base import (
 from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skseqbio._two_classes import as_decision
 from skseqbio._types import Floats, Samples
-from skseqbio._vectors import class_means, unit_length
+from skseqbio._vectors import as_decision, class_means, unit_length
 from skseqbio.classifiers.parameters import check_number
 from skseqbio.classifiers.targets import check_labels
 

@@ -18,8 +18,8 @@ from skseqbio._samples import (
     merge_streams,
     without_padding,
 )
-from skseqbio._two_classes import as_decision
 from skseqbio._types import Floats, Samples
+from skseqbio._vectors import as_decision
 from skseqbio.classifiers.absence import (
     abstaining_labels,
     abstaining_scores,

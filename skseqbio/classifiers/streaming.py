@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from skseqbio._samples import Streams
-from skseqbio._two_classes import as_decision
 from skseqbio._types import Floats
+from skseqbio._vectors import as_decision
 from skseqbio.hmm.chain import layer_marginals
 from skseqbio.hmm.models import Models
 from skseqbio.hmm.recursions import Filter

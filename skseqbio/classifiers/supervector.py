@@ -17,7 +17,7 @@ from skseqbio._types import Bools, Floats, Ints, Samples
 from skseqbio.classifiers.absence import refuse_absent, training_weights
 from skseqbio.classifiers.inputs import SequenceEstimator
 from skseqbio.classifiers.parameters import draw_seed
-from skseqbio.hmm.batch import make_subject
+from skseqbio.hmm.batch import make_training_set
 from skseqbio.hmm.supervector.learning import Design, Labelled, learn_model
 from skseqbio.hmm.supervector.vectors import vector_blocks
 
@@ -63,7 +63,7 @@ class BaseSharedHMM(SequenceEstimator):
         )
         self._models = [
             learn_model(
-                make_subject(sequences, weights),
+                make_training_set(sequences, weights),
                 [self._widths[name] for name in names],
                 design,
                 None if classes is None else Labelled(sequences, classes),

@@ -12,15 +12,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, clone
 from sklearn.model_selection import BaseCrossValidator, LeaveOneOut, check_cv
-from sklearn.pipeline import Pipeline
 from sklearn.utils import column_or_1d
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
 from skseqbio._samples import as_samples, check_one_label_each, is_absent
 from skseqbio._stateless import apply_stateless, split_stateless
-from skseqbio._two_classes import as_columns, as_decision
 from skseqbio._types import Floats, Ints, Samples
+from skseqbio._vectors import as_columns, as_decision
 from skseqbio.classifiers import FactorialHMMClassifier, HMMClassifier, ParallelHMMClassifier, drift
 from skseqbio.hmm.workers import results_as
 
@@ -219,13 +218,6 @@ def class_scores(classifier: Any, X: Any) -> Floats:
             f"{len(classifier.classes_)} classes, but must give one for each class."
         )
     return scores
-
-
-def flat_steps(estimator: BaseEstimator) -> list[Any]:
-    """The estimators in a pipeline and in its nested pipelines. Any other estimator is one step."""
-    if isinstance(estimator, Pipeline):
-        return [inner for _, step in estimator.steps for inner in flat_steps(step)]
-    return [] if estimator is None or isinstance(estimator, str) else [estimator]
 
 
 def take(X: Any, indices: Ints) -> Any:

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtri
 
-from skseqbio._two_classes import as_columns
 from skseqbio._types import Floats
+from skseqbio._vectors import as_columns
 
 # cross_val_predict gives this score to a class without training samples. Our functions give -inf.
 _NO_SCORE = np.finfo(np.float64).min

@@ -10,11 +10,11 @@ from skseqbio._samples import as_streams, check_one_label_each, concatenate_stre
 from skseqbio._types import Samples
 from skseqbio.classifiers.parameters import draw_seed
 from skseqbio.classifiers.targets import check_labels, group_indices
-from skseqbio.hmm.batch import Subject, make_subject, pack
+from skseqbio.hmm.batch import TrainingSet, make_training_set, pack
 from skseqbio.hmm.emissions.base import ratio
 from skseqbio.hmm.emissions.shared import centre, standardise
 from skseqbio.hmm.segmentation import k_means, one_hot
-from skseqbio.hmm.training import cut_blocks
+from skseqbio.hmm.training import split_into_batches
 
 _N_STARTS = 3  # More starts of k-means give a smoother curve, and take longer.
 
@@ -64,11 +64,11 @@ def choose_n_states(
     labels = np.arange(len(sequences)) if y is None else check_labels(y)
     check_one_label_each(len(sequences), len(labels), sequences[0].shape)
     groups = group_indices(np.unique(labels, return_inverse=True)[1])
-    subjects = [make_subject([sequences[i] for i in g], np.ones(len(g))) for g in groups]
+    training_sets = [make_training_set([sequences[i] for i in g], np.ones(len(g))) for g in groups]
 
     seed = draw_seed(random_state)
-    blocks = cut_blocks(subjects, 4 * (sequences[0].shape[1] + int(counts[-1])))
-    squares = [_squared_errors([subjects[i] for i in block], counts, seed) for block in blocks]
+    batches = split_into_batches(training_sets, 4 * (sequences[0].shape[1] + int(counts[-1])))
+    squares = [_squared_errors([training_sets[i] for i in part], counts, seed) for part in batches]
     distortion = np.sum(squares, axis=0) / sum(map(len, sequences))
 
     # Noise-free data reaches zero, where rounding would otherwise shape the logarithm.
@@ -77,20 +77,22 @@ def choose_n_states(
     return DistortionCurve(int(counts[(chord - height).argmax()]), counts, distortion)
 
 
-def _squared_errors(subjects: list[Subject], counts: NDArray[np.int_], seed: int) -> list[float]:
+def _squared_errors(
+    training_sets: list[TrainingSet], counts: NDArray[np.int_], seed: int
+) -> list[float]:
     """The total squared error for each number of clusters, with each class's best start."""
-    frames, layout = pack(subjects)
-    _, deviations, observed = centre(frames, layout.weights)
-    points = standardise(deviations, layout.weights, each_feature=False)
+    frames, batch = pack(training_sets)
+    _, deviations, observed = centre(frames, batch.weights)
+    points = standardise(deviations, batch.weights, each_feature=False)
 
     def errors(n_clusters: int, start: int) -> Any:
         rng = np.random.default_rng([seed, start])
         members = one_hot(
-            k_means(points, layout.weights, layout.reading_order, n_clusters, rng), n_clusters
+            k_means(points, batch.weights, batch.reading_order, n_clusters, rng), n_clusters
         )
-        weighted = members * layout.weights[:, None]
+        weighted = members * batch.weights[:, None]
         centres = ratio(weighted @ deviations, weighted @ observed)
         residuals = (deviations - members.swapaxes(1, 2) @ centres) * observed
-        return np.einsum("gf,gfd->g", layout.weights, residuals**2)
+        return np.einsum("gf,gfd->g", batch.weights, residuals**2)
 
     return [np.min([errors(n, start) for start in range(_N_STARTS)], axis=0).sum() for n in counts]

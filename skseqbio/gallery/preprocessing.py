@@ -18,12 +18,11 @@ from skseqbio import _samples
 from skseqbio._errors import SamplingRateWarning, SkippedDataWarning
 from skseqbio._mix_ups import check_order_of_axes, refuse_bare_sequence
 from skseqbio._samples import ONLY_STREAM, Columns, as_samples, as_streams, is_same_rate
-from skseqbio._stateless import apply_stateless, split_stateless
+from skseqbio._stateless import apply_stateless, flat_steps, split_stateless
 from skseqbio.classifiers.absence import describe_absent
 from skseqbio.classifiers.drift import Ranges
 from skseqbio.datasets._columns import Timing, timing_of, with_columns
 from skseqbio.datasets.resampling import resample
-from skseqbio.evaluation.folds import flat_steps
 from skseqbio.gallery.people import (
     Arrays,
     Entry,

@@ -16,9 +16,10 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import get_tags
 
+from skseqbio._stateless import flat_steps
 from skseqbio._types import Floats, Ints
 from skseqbio._vectors import class_means
-from skseqbio.evaluation.folds import class_scores, flat_steps
+from skseqbio.evaluation.folds import class_scores
 from skseqbio.gallery.people import (
     People,
     Person,

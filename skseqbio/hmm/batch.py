@@ -21,7 +21,7 @@ from skseqbio.hmm.recursions import Expectations, equal_division, forward_backwa
 from skseqbio.hmm.stack import Stack
 
 
-class Subject(NamedTuple):
+class TrainingSet(NamedTuple):
     """The training set of one model: its sequences, longest first, and the weight of each."""
 
     sequences: list[Floats]
@@ -32,7 +32,7 @@ class Subject(NamedTuple):
         return [len(sequence) for sequence in self.sequences]
 
 
-def make_subject(sequences: Sequence[Floats], weights: Any) -> Subject:
+def make_training_set(sequences: Sequence[Floats], weights: Any) -> TrainingSet:
     """Sort sequences by their content, and merge equal ones by adding their weights.
 
     Training then gives the same model for any order of the samples, and for a repeated sample
@@ -40,7 +40,7 @@ def make_subject(sequences: Sequence[Floats], weights: Any) -> Subject:
     """
     ranks = content_ranks(sequences)
     firsts = np.unique(ranks, return_index=True)[1].tolist()
-    return Subject([sequences[index] for index in firsts], 1.0 * np.bincount(ranks, weights))
+    return TrainingSet([sequences[index] for index in firsts], 1.0 * np.bincount(ranks, weights))
 
 
 def content_ranks(sequences: Sequence[Floats]) -> Ints:
@@ -171,7 +171,7 @@ def group_by_length(
             yield indices, bound
 
 
-def pack(training_sets: Sequence[Subject]) -> tuple[Floats, Batch]:
+def pack(training_sets: Sequence[TrainingSet]) -> tuple[Floats, Batch]:
     """The zero-padded frames, shape (n_models, n_positions, n_features), and their batch."""
     n_models, n_features = len(training_sets), training_sets[0].sequences[0].shape[1]
     lengths = np.zeros((n_models, max(len(one.weights) for one in training_sets)), dtype=np.intp)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
 from skseqbio._types import Bools, Floats, Ints
-from skseqbio.hmm.batch import Batch, Subject, pack
+from skseqbio.hmm.batch import Batch, TrainingSet, pack
 from skseqbio.hmm.chain import Chain, make_topology
 from skseqbio.hmm.emissions import Emission, family_of
 from skseqbio.hmm.emissions.shared import Shared
@@ -36,7 +36,7 @@ class _Run(Stack):
     marginals: Floats | None  #: Variational inference resumes from these.
 
 
-def train_block(training_sets: Sequence[Subject], settings: Settings, shared: Any) -> Models:
+def train_batch(training_sets: Sequence[TrainingSet], settings: Settings, shared: Any) -> Models:
     """Fit one model to each training set, all in one batch."""
     frames, batch = pack(training_sets)
     return _best_of_starts(lambda rng: _start(frames, batch, settings, shared, rng), settings)
@@ -178,11 +178,13 @@ def train_one(
         The symbols that the columns of a given ``emissionprob`` stand for.
     """
     order = np.argsort([-len(sequence) for sequence in sequences], kind="stable")
-    training_set = Subject([sequences[index] for index in order], np.ones(len(order)))
+    training_set = TrainingSet([sequences[index] for index in order], np.ones(len(order)))
     frames, batch = pack([training_set])
     if states is not None:
         # Padding is packed as zero, so the states are shifted by one to make that "unknown".
-        shifted, _ = pack([Subject([states[i][:, None] + 1.0 for i in order], np.ones(len(order)))])
+        shifted, _ = pack(
+            [TrainingSet([states[i][:, None] + 1.0 for i in order], np.ones(len(order)))]
+        )
         batch = replace(batch, known_states=shifted[:, :, 0].astype(np.intp) - 1)
     settings = _keeping_zeros(settings, given)
     family = family_of(settings)

@@ -18,7 +18,7 @@ from skseqbio.hmm.emissions.full import whiten
 from skseqbio.hmm.recursions import ALIGNMENTS, Expectations
 from skseqbio.hmm.segmentation import one_hot
 from skseqbio.hmm.settings import Settings
-from skseqbio.hmm.workers import block_size
+from skseqbio.hmm.workers import within_memory
 
 #: The values that one step of a recursion should work on while scoring. More would leave the
 #: processor's cache, and fewer would take more Python iterations.
@@ -41,7 +41,7 @@ class Exact:
     def models_at_once(self, batch: Batch, n_features: int) -> int:
         """How many models to score together."""
         n_sequences = batch.lengths.shape[1]
-        return block_size(CACHED_VALUES) // (n_sequences * self.settings.densities_per_frame)
+        return within_memory(CACHED_VALUES) // (n_sequences * self.settings.densities_per_frame)
 
     def em_step(
         self, chain: Chain, emission: Any, encoded: Any, batch: Batch, marginals: Any
@@ -80,7 +80,7 @@ class Exact:
     ) -> Iterator[Floats]:
         per_frame = n_models * self.settings.densities_per_frame * n_sequences
         capacity = MAX_VALUES if per_frame < _FEW_VALUES_PER_FRAME else CACHED_VALUES
-        n_positions = max(block_size(capacity) // per_frame, 1) * n_sequences
+        n_positions = max(within_memory(capacity) // per_frame, 1) * n_sequences
         shape = (n_models, self.settings.n_joint_states, -1, n_sequences)
         for start in range(0, encoded.shape[1], n_positions):
             yield emission.log_density(encoded[:, start : start + n_positions]).reshape(shape)
@@ -96,7 +96,7 @@ class Variational(Exact):
 
     def models_at_once(self, batch: Batch, n_features: int) -> int:
         per_model = batch.present.size * (n_features + self.settings.densities_per_frame)
-        return block_size(MAX_VALUES) // per_model
+        return within_memory(MAX_VALUES) // per_model
 
     def em_step(
         self, chain: Chain, emission: Any, encoded: Any, batch: Batch, marginals: Any

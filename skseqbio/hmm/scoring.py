@@ -9,11 +9,11 @@ import numpy as np
 from joblib import delayed
 
 from skseqbio._types import Floats, Ints
-from skseqbio.hmm.batch import Batch, Subject, group_by_length, pack
+from skseqbio.hmm.batch import Batch, TrainingSet, group_by_length, pack
 from skseqbio.hmm.emissions import Emission, Gaussian
 from skseqbio.hmm.inference import CACHED_VALUES, MAX_VALUES, inference_of
 from skseqbio.hmm.models import Models
-from skseqbio.hmm.workers import block_size, count_workers, even_parts, run
+from skseqbio.hmm.workers import count_workers, even_parts, run, within_memory
 
 #: The range of the number of sequences in a batch. More take fewer Python iterations, and fewer
 #: need less padding.
@@ -97,9 +97,9 @@ def batches(
 ) -> Iterator[tuple[Ints, Floats, Batch]]:
     """Pack sequences of similar length into batches of one bucket: (indices, frames, batch)."""
     lengths = np.array([len(sequence) for sequence in sequences])
-    max_frames = block_size(MAX_VALUES) // values_per_frame
+    max_frames = within_memory(MAX_VALUES) // values_per_frame
     for indices, _ in group_by_length(lengths, lengths.max(), 2.0, max_frames, max_sequences):
-        yield indices, *pack([Subject([sequences[i] for i in indices], np.ones(len(indices)))])
+        yield indices, *pack([TrainingSet([sequences[i] for i in indices], np.ones(len(indices)))])
 
 
 def _count_densities(models: Models, sequences: Sequence[Floats]) -> int:

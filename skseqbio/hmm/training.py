@@ -11,14 +11,14 @@ from joblib import delayed
 from tqdm import tqdm
 
 from skseqbio._types import Bools, Floats, Ints
-from skseqbio.hmm.batch import Subject, make_subject
-from skseqbio.hmm.baum_welch import train_block
+from skseqbio.hmm.batch import TrainingSet, make_training_set
+from skseqbio.hmm.baum_welch import train_batch
 from skseqbio.hmm.emissions import family_of
 from skseqbio.hmm.emissions.shared import choose_pooling
 from skseqbio.hmm.models import Models
 from skseqbio.hmm.scoring import score
 from skseqbio.hmm.settings import Settings
-from skseqbio.hmm.workers import block_size, count_workers, run
+from skseqbio.hmm.workers import count_workers, run, within_memory
 
 #: The values in a batch's frames and tables. More would leave the processor's cache.
 _BATCH_VALUES = 2_000_000
@@ -31,7 +31,7 @@ _TYPICAL_ITERATIONS = 20
 
 
 def train(
-    training_sets: Sequence[Subject], settings: Settings, n_jobs: int | None, verbose: int
+    training_sets: Sequence[TrainingSet], settings: Settings, n_jobs: int | None, verbose: int
 ) -> Models:
     """Fit one model to each training set. ``n_jobs`` changes the result only by rounding."""
     settings, shared = _share(_summarise(training_sets, settings, n_jobs), settings)
@@ -55,8 +55,8 @@ def score_left_out(
         One value for each model that was trained.
     """
 
-    def training_set(indices: Ints) -> Subject:
-        return make_subject([sequences[int(i)] for i in indices], np.ones(len(indices)))
+    def training_set(indices: Ints) -> TrainingSet:
+        return make_training_set([sequences[int(i)] for i in indices], np.ones(len(indices)))
 
     members = [np.flatnonzero(owners == owner) for owner in range(owners.max() + 1)]
     whole = [training_set(indices) for indices in members]
@@ -97,7 +97,7 @@ def score_left_out(
 
 
 def _summarise(
-    training_sets: Sequence[Subject], settings: Settings, n_jobs: int | None
+    training_sets: Sequence[TrainingSet], settings: Settings, n_jobs: int | None
 ) -> list[Any]:
     summarise = family_of(settings).summarise
     if settings.covariance_pooling == 0:  # Then no frames are clustered, and this is quick.
@@ -113,7 +113,7 @@ def _share(summaries: Sequence[Any], settings: Settings) -> tuple[Settings, Any]
 
 
 def _train_with_shared(
-    training_sets: Sequence[Subject],
+    training_sets: Sequence[TrainingSet],
     settings: Settings,
     shared: Any,
     n_jobs: int | None,
@@ -122,14 +122,14 @@ def _train_with_shared(
     n_iter = settings.max_iter if settings.tol == 0 else min(settings.max_iter, _TYPICAL_ITERATIONS)
     passes = settings.n_init * n_iter
     order, parts = _map_batches(
-        train_block, training_sets, settings, shared, passes=passes, n_jobs=n_jobs, verbose=verbose
+        train_batch, training_sets, settings, shared, passes=passes, n_jobs=n_jobs, verbose=verbose
     )
     return parts[0].join(parts[1:]).take(order)
 
 
 def _map_batches(
     function: Callable[..., Any],
-    training_sets: Sequence[Subject],
+    training_sets: Sequence[TrainingSet],
     settings: Settings,
     *args: Any,
     passes: int,
@@ -145,7 +145,7 @@ def _map_batches(
     values_per_frame = 2 * n_features + 4 * settings.densities_per_frame
     work = passes * values_per_frame * sum(sum(one.lengths) for one in training_sets)
     n_workers = count_workers(n_jobs, work) if len(training_sets) > 1 else 1
-    batches = cut_blocks(training_sets, values_per_frame, n_workers)
+    batches = split_into_batches(training_sets, values_per_frame, n_workers)
 
     tasks = (delayed(function)([training_sets[i] for i in b], settings, *args) for b in batches)
     parts = []
@@ -156,14 +156,14 @@ def _map_batches(
     return np.argsort(np.concatenate(batches)), parts
 
 
-def cut_blocks(
-    training_sets: Sequence[Subject], values_per_frame: int, n_workers: int = 1
+def split_into_batches(
+    training_sets: Sequence[TrainingSet], values_per_frame: int, n_workers: int = 1
 ) -> list[list[int]]:
     """Group training sets of similar shape into batches that fit the cache, with little padding."""
     lengths = [training_set.lengths for training_set in training_sets]
     order = sorted(range(len(lengths)), key=lambda index: (len(lengths[index]), lengths[index]))
     total = sum(map(sum, lengths))
-    capacity = max(block_size(_BATCH_VALUES) // values_per_frame, 1)
+    capacity = max(within_memory(_BATCH_VALUES) // values_per_frame, 1)
     n_rounds = ceil(total / capacity / n_workers)
     even_size = total / (n_workers * n_rounds)
 

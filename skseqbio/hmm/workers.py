@@ -14,7 +14,7 @@ _WORTH_WORKERS = 200_000_000
 _LOCAL_BACKENDS = [BACKENDS.get(name) for name in ("loky", "multiprocessing", "threading")]
 
 
-def block_size(n_elements: int) -> int:
+def within_memory(n_elements: int) -> int:
     """Limit a number of floats to an eighth of scikit-learn's ``working_memory``."""
     # Only a program that has imported scikit-learn can have lowered it, and workers do not.
     sklearn = sys.modules.get("sklearn")

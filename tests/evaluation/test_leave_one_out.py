@@ -77,13 +77,13 @@ def test_folds_on_both_sides_of_the_automatic_pooling():
 
 
 def test_a_fold_trains_only_the_model_that_it_changes(monkeypatch):
-    trained, train_block = [], training.train_block
+    trained, train_batch = [], training.train_batch
 
     def counting(subjects, *rest):
         trained.extend(subjects)
-        return train_block(subjects, *rest)
+        return train_batch(subjects, *rest)
 
-    monkeypatch.setattr(training, "train_block", counting)
+    monkeypatch.setattr(training, "train_batch", counting)
     X, y = make_sequences(n_classes=10, n_each=5, n_features=1, lengths=(30, 31))
     leave_one_out_scores(HMMClassifier(**OPTIONS), X, y)
     assert len(trained) == 10 + 50

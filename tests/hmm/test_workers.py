@@ -93,7 +93,7 @@ def test_a_dask_cluster_gives_the_local_result(tasks):
             found_shared = shared.set_params(n_jobs=-1).fit(X, y).predict_proba(X)
         found_search = search.set_params(n_jobs=-1).fit(X, y).cv_results_["mean_test_score"]
 
-    for name in ("train_block", "_score_here", "_vectors"):
+    for name in ("train_batch", "_score_here", "_vectors"):
         assert any(name in task["key"] for task in ran.data)
     assert_allclose(found_shared, expected_shared, rtol=1e-9)
     assert_allclose(found, expected, rtol=1e-9)

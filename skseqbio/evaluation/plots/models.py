@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
 
 from skseqbio._samples import ONLY_STREAM, Columns, check_columns, split_streams
-from skseqbio.evaluation.folds import flat_steps
+from skseqbio._stateless import flat_steps
 from skseqbio.evaluation.plots import Axes, axes_or_new
 
 _STYLE = {"cmap": "RdBu_r", "interpolation": "nearest"}

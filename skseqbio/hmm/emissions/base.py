@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skseqbio._types import Bools, Floats, Ints
-from skseqbio.hmm.batch import Batch, Subject
+from skseqbio.hmm.batch import Batch, TrainingSet
 from skseqbio.hmm.settings import Settings
 from skseqbio.hmm.stack import Stack
 
@@ -41,7 +41,7 @@ class Emission(Stack, ABC):
         return None
 
     @classmethod
-    def summarise(cls, training_sets: Sequence[Subject], settings: Settings) -> list[Any]:
+    def summarise(cls, training_sets: Sequence[TrainingSet], settings: Settings) -> list[Any]:
         """What `share` needs to know about each training set."""
         return [None] * len(training_sets)
 

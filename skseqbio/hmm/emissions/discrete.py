@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.special import gammaln
 
 from skseqbio._types import Bools, Floats, Ints
-from skseqbio.hmm.batch import Batch, Subject
+from skseqbio.hmm.batch import Batch, TrainingSet
 from skseqbio.hmm.chain import choose
 from skseqbio.hmm.emissions.base import Emission, project
 from skseqbio.hmm.emissions.shared import centre
@@ -44,7 +44,7 @@ class Categorical(Emission):
         return None
 
     @classmethod
-    def summarise(cls, training_sets: Sequence[Subject], settings: Settings) -> list[Floats]:
+    def summarise(cls, training_sets: Sequence[TrainingSet], settings: Settings) -> list[Floats]:
         return [np.unique(np.concatenate(one.sequences)) for one in training_sets]
 
     @staticmethod

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skseqbio._types import Bools, Floats, Ints
-from skseqbio.hmm.batch import Batch, Subject, pack
+from skseqbio.hmm.batch import Batch, TrainingSet, pack
 from skseqbio.hmm.emissions import shared as sharing
 from skseqbio.hmm.emissions.base import Emission, has_partial_frames, project, ratio
 from skseqbio.hmm.emissions.shared import Scatter, Shared, Summary
@@ -59,9 +59,9 @@ class Exemplar(Emission):
         return None
 
     @classmethod
-    def summarise(cls, training_sets: Sequence[Subject], settings: Settings) -> list[Summary]:
+    def summarise(cls, training_sets: Sequence[TrainingSet], settings: Settings) -> list[Summary]:
         directions = [
-            Subject([_unit(s) for s in one.sequences], one.weights) for one in training_sets
+            TrainingSet([_unit(s) for s in one.sequences], one.weights) for one in training_sets
         ]
         summaries = list(map(sharing.summary_of, directions))
         if settings.covariance_pooling == 0:

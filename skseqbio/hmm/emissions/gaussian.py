@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.special import gammaln
 
 from skseqbio._types import Bools, Floats, Ints
-from skseqbio.hmm.batch import Batch, Subject, pack
+from skseqbio.hmm.batch import Batch, TrainingSet, pack
 from skseqbio.hmm.chain import choose
 from skseqbio.hmm.emissions import shared as sharing
 from skseqbio.hmm.emissions.base import Emission, ratio
@@ -61,7 +61,7 @@ class Gaussian(Emission):
         return self.structure_for(self.settings)
 
     @classmethod
-    def summarise(cls, training_sets: Sequence[Subject], settings: Settings) -> list[Summary]:
+    def summarise(cls, training_sets: Sequence[TrainingSet], settings: Settings) -> list[Summary]:
         training_sets = list(map(sharing.without_outliers, training_sets))
         summaries = list(map(sharing.summary_of, training_sets))
         if settings.covariance_pooling == 0:

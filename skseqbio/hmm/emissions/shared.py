@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skseqbio._types import Bools, Floats, Ints
-from skseqbio.hmm.batch import Subject
+from skseqbio.hmm.batch import TrainingSet
 from skseqbio.hmm.emissions.base import ratio
 from skseqbio.hmm.settings import Settings
 
@@ -76,7 +76,7 @@ def sort_features(frames: Floats) -> tuple[Floats, Ints]:
     return ordered, np.maximum((~np.isnan(ordered)).sum(axis=1) - 1, 0)
 
 
-def without_outliers(training_set: Subject) -> Subject:
+def without_outliers(training_set: TrainingSet) -> TrainingSet:
     """Replace sentinels such as -9999 with NaN, so that they do not distort other models."""
     ordered, last = sort_features(np.concatenate(training_set.sequences))
     tail = np.ceil(0.05 * last).astype(int)
@@ -86,10 +86,10 @@ def without_outliers(training_set: Subject) -> Subject:
     if not ((least < low) | (most > high)).any():
         return training_set
     sequences = [np.where((s < low) | (s > high), np.nan, s) for s in training_set.sequences]
-    return Subject(sequences, training_set.weights)
+    return TrainingSet(sequences, training_set.weights)
 
 
-def summary_of(training_set: Subject) -> Summary:
+def summary_of(training_set: TrainingSet) -> Summary:
     frames = np.concatenate(training_set.sequences)
     weights = np.repeat(training_set.weights, training_set.lengths)
     lowest, highest = np.fmin.reduce(frames), np.fmax.reduce(frames)

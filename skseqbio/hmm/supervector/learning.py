@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skseqbio._types import Floats, Ints
-from skseqbio.hmm.batch import Subject
+from skseqbio.hmm.batch import TrainingSet
 from skseqbio.hmm.emissions.diagonal import Diagonal
 from skseqbio.hmm.logspace import softmax
 from skseqbio.hmm.segmentation import k_means, one_hot
@@ -88,7 +88,7 @@ _FOR_WINDOWS, _FOR_FRAMES = _Training(_random_frames, 48, 3), _Training(_cluster
 
 
 def learn_model(
-    samples: Subject, widths: Sequence[int], design: Design, labelled: Labelled | None = None
+    samples: TrainingSet, widths: Sequence[int], design: Design, labelled: Labelled | None = None
 ) -> SharedModel:
     """Learn the shared model of samples that hold streams of these widths.
 
@@ -168,16 +168,16 @@ def _train(
     return ViewModel(view, origin, means, variances, shares, transmat, design.relative_variances)
 
 
-def _draw_samples(samples: Subject) -> Subject:
+def _draw_samples(samples: TrainingSet) -> TrainingSet:
     if len(samples.weights) <= _MAX_SAMPLES:
         return samples
     counts = _apportion(samples.weights, _MAX_SAMPLES)
     kept = np.flatnonzero(counts)
-    return Subject([samples.sequences[index] for index in kept], 1.0 * counts[kept])
+    return TrainingSet([samples.sequences[index] for index in kept], 1.0 * counts[kept])
 
 
 def _draw_runs(
-    samples: Subject,
+    samples: TrainingSet,
     scaler: Scaler,
     views: list[View],
     shape: tuple[int, int],

@@ -9,7 +9,7 @@ import numpy as np
 from skseqbio._types import Bools, Floats, Ints
 from skseqbio.hmm.batch import group_by_length
 from skseqbio.hmm.emissions.shared import sort_features
-from skseqbio.hmm.workers import block_size
+from skseqbio.hmm.workers import within_memory
 
 #: The levels of the stored quantiles. A channel's *span* runs from its 2nd to its 98th percentile.
 _LEVELS = np.linspace(0, 1, 51)
@@ -91,7 +91,7 @@ class Scaler(NamedTuple):
         """
         scale = self._in_all_scalings if self.for_windows else self._clipped
         lengths = np.array([len(sequence) for sequence in sequences])
-        max_frames = block_size(_BATCH_VALUES) // len(self.spans)
+        max_frames = within_memory(_BATCH_VALUES) // len(self.spans)
         groups = group_by_length(lengths, self.usual_length, _LENGTH_RATIO, max_frames)
         for indices, n_frames in groups:
             batch = Padded(_pad([sequences[i] for i in indices], n_frames), lengths[indices])

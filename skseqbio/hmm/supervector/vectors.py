@@ -10,7 +10,7 @@ from joblib import delayed
 from skseqbio._types import Floats, Ints
 from skseqbio.hmm.supervector.scaling import Padded, Scaler
 from skseqbio.hmm.supervector.view_model import ViewModel
-from skseqbio.hmm.workers import block_size, count_workers, even_parts, run
+from skseqbio.hmm.workers import count_workers, even_parts, run, within_memory
 
 #: The size of the arrays that a view's model works on. Small arrays stay in the processor's cache,
 #: and large ones need fewer calls from Python.
@@ -69,7 +69,7 @@ def vector_blocks(
         n_elements += sum(_n_elements(view_model, n_frames) for view_model in model.view_models)
     n_workers = count_workers(n_jobs, n_elements)
     width = sum(model.width for model in models)
-    n_rounds = ceil(n_samples * width / block_size(_BLOCK_ELEMENTS) / n_workers)
+    n_rounds = ceil(n_samples * width / within_memory(_BLOCK_ELEMENTS) / n_workers)
     tasks = (
         delayed(_vectors)(models, [sequences[start:stop] for sequences in samples])
         for start, stop in even_parts(n_samples, min(n_rounds * n_workers, n_samples))
@@ -93,7 +93,7 @@ def _vectors(models: list[SharedModel], samples: Sequence[Sequence[Floats]]) -> 
 def _chunks(view_model: ViewModel, scaled: Padded) -> list[slice]:
     """The rows of a batch that a view's model takes at one time."""
     n_rows, _, n_frames = scaled.values.shape
-    n_chunks = ceil(n_rows * _n_elements(view_model, n_frames) / block_size(_CHUNK_ELEMENTS))
+    n_chunks = ceil(n_rows * _n_elements(view_model, n_frames) / within_memory(_CHUNK_ELEMENTS))
     return [slice(*ends) for ends in even_parts(n_rows, min(n_chunks, n_rows))]
 
 
