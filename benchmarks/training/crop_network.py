@@ -15,7 +15,7 @@ from tqdm import trange
 
 from benchmarks.training.portraits import face_thumbnails, other_thumbnails
 from benchmarks.training.train import convolution
-from skseqbio.face.crop_network import WEIGHTS, network_input, stride_of
+from skseqbio.face.crops import WEIGHTS, network_input, stride_of
 
 N_PICTURES, N_CROPS_EACH = 20_000, 4  # Of each of the two kinds.
 N_STEPS, BATCH_SIZE = 14_000, 64

@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.training.surfaces import blurred, clouds, colour, log_uniform, scenery
 from skseqbio.datasets.generated import faces
-from skseqbio.face.crop_network import SHAPE
+from skseqbio.face.crops import SHAPE
 
 SIDE = 96  # Of the square on which a head or a scene is drawn.
 _Y, _X = (np.indices((SIDE, SIDE), np.float32) - (SIDE - 1) / 2) * 2 / SIDE

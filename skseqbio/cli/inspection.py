@@ -20,10 +20,10 @@ from skseqbio.cli.messages import (
     shows_progress,
 )
 from skseqbio.datasets.face_files import FacesInFile
-from skseqbio.datasets.videos import is_video, survey_video
+from skseqbio.datasets.videos import is_video, run_extractor
 from skseqbio.evaluation import plot_frieze, plot_scanpath, plot_walk
 from skseqbio.gait import estimate_period
-from skseqbio.video.face_tracks import MOST_FACES_KEPT
+from skseqbio.video.face_tracks import MAX_FACES_KEPT
 
 # With more of any of these, the picture would be hard to read.
 _MAX_SAMPLES, _MAX_SNAPSHOTS, _MAX_COLUMNS = 8, 6, 8
@@ -40,14 +40,14 @@ def inspect(
     _check_output(output)
     kind = kind_of_files(guess_kinds(paths, kind_name)) or KINDS["gait"]
     videos = [p for p in paths if kind.name == "gait" and is_video(p)]
-    surveys, skipped = {}, {}
+    extractors, skipped = {}, {}
     shown: list[tuple[str, Any]] = []
     for video in videos[:_MAX_SAMPLES]:
-        surveys[video], walks = survey_video(video, verbose=shows_progress())
+        extractors[video], walks = run_extractor(video, verbose=shows_progress())
         shown += [(f"{video.as_posix()}#{n}", walk) for n, walk in enumerate(walks, start=1)]
         if not walks:
-            skipped[video.as_posix()] = f"nobody walks: {surveys[video].account()}"
-            note(f"Found nobody walking in {video}: {surveys[video].account()}.")
+            skipped[video.as_posix()] = f"nobody walks: {extractors[video].describe_frames()}"
+            note(f"Found nobody walking in {video}: {extractors[video].describe_frames()}.")
     if others := [path for path in paths if path not in videos]:
         if kind.name == "face":
             options |= {"every_face": True, "with_preview": True}
@@ -63,11 +63,11 @@ def inspect(
         note(f"Drawing only the first {_MAX_SAMPLES}. Choose others with --pattern.")
     shown = shown[:_MAX_SAMPLES]
     draw, width = _DRAWINGS[kind.name]
-    figure = Figure(figsize=(width, 2.6 * (len(surveys) + len(shown))), layout="constrained")
-    rows = iter(figure.subfigures(len(surveys) + len(shown), squeeze=False).flat)
-    for (video, survey), row in zip(surveys.items(), rows, strict=False):
+    figure = Figure(figsize=(width, 2.6 * (len(extractors) + len(shown))), layout="constrained")
+    rows = iter(figure.subfigures(len(extractors) + len(shown), squeeze=False).flat)
+    for (video, extractor), row in zip(extractors.items(), rows, strict=False):
         row.suptitle(printable(video), parse_math=False, fontweight="bold")
-        _draw_snapshots(row, survey.snapshots)
+        _draw_snapshots(row, extractor.snapshots)
     facts = []
     for (name, sample), row in zip(shown, rows, strict=True):
         row.suptitle(printable(name), parse_math=False, fontweight="bold")
@@ -99,12 +99,12 @@ def _check_output(output: Path) -> None:
 def _draw_snapshots(row: Any, snapshots: list[Any]) -> None:
     chosen = snapshots[:: len(snapshots) // _MAX_SNAPSHOTS + 1]
     axes = row.subplots(1, len(chosen), squeeze=False).flat if chosen else []
-    for ax, (shot, figures) in zip(axes, chosen, strict=True):
-        verdicts = [figure.flaw.name.lower() if figure.flaw else "whole" for figure in figures]
-        _show(ax, shot.frame, ", ".join(verdicts) or "no person")
-        for figure in figures:
-            outline = figure.paste(shot.changed.shape)
-            ax.contour(outline, [0.5], colors="red" if figure.flaw else "lime", linewidths=0.8)
+    for ax, (pair, detections) in zip(axes, chosen, strict=True):
+        verdicts = [each.flaw.name.lower() if each.flaw else "whole" for each in detections]
+        _show(ax, pair.frame, ", ".join(verdicts) or "no person")
+        for each in detections:
+            outline = each.paste(pair.changed.shape)
+            ax.contour(outline, [0.5], colors="red" if each.flaw else "lime", linewidths=0.8)
 
 
 def _draw_walk(row: Any, walk: Any, recipe: Any) -> dict[str, Any]:
@@ -141,7 +141,7 @@ def _draw_faces(row: Any, found: FacesInFile, recipe: Any) -> dict[str, Any]:
 
 
 def _draw_video_faces(row: Any, faces: list[Any]) -> None:
-    for ax, face in zip(row.subplots(1, MOST_FACES_KEPT), faces, strict=False):
+    for ax, face in zip(row.subplots(1, MAX_FACES_KEPT), faces, strict=False):
         _show(ax, face.image, f"At {face.time:.1f} s")
     for ax in row.axes[len(faces) :]:
         ax.axis("off")

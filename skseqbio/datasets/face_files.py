@@ -28,7 +28,7 @@ from skseqbio.datasets._images import open_image, read_photo, select_images
 from skseqbio.datasets.generated.faces import make_faces
 from skseqbio.datasets.videos import is_video
 from skseqbio.face import FaceFinder, FaceNormalizer, FoundFace, PatchDCT, RasterScan
-from skseqbio.face.finder import RIVALRY
+from skseqbio.face.finder import AMBIGUOUS_PROMINENCE
 from skseqbio.video import require_video_extra
 from skseqbio.video.face_tracks import Track, follow_faces
 
@@ -180,7 +180,7 @@ def read_main_face(source: Source, max_size: int | None, verbose: bool = False) 
     if not tracks:
         return Contents(skipped={source.name: "no face"})
     main, *others = tracks
-    if others and others[0].prominence >= RIVALRY * main.prominence:
+    if others and others[0].prominence >= AMBIGUOUS_PROMINENCE * main.prominence:
         reason = f"it is unclear which of its {len(tracks)} faces is meant; cut it to one person"
         return Contents(skipped={source.name: reason})
     faces = {f"{source.name}#{number}": face for number, face in enumerate(main.faces, start=1)}

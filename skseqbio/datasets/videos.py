@@ -70,48 +70,48 @@ def extract_walks(
         raise FileNotFoundError(f"{file} is not a file. For a folder of videos, use load_videos.")
     if resolution < 32:
         raise ValueError(f"resolution must be at least 32 pixels, but is {resolution}.")
-    survey, walks = survey_video(file, segmenter, resolution, verbose)
+    extractor, walks = run_extractor(file, segmenter, resolution, verbose)
     if not walks:
         advice = "`skseqbio inspect` draws what was found, and `--kind face` reads faces instead"
-        raise NoWalkerError(file, f"{survey.account()}; {advice}")
+        raise NoWalkerError(file, f"{extractor.describe_frames()}; {advice}")
     return walks
 
 
-def survey_video(
+def run_extractor(
     file: Path,
     segmenter: Segmenter | None = None,
     resolution: int = _RESOLUTION,
     verbose: bool = False,
 ) -> tuple[Any, list[PackedWalk]]:
-    """Return a video's `Survey` and its walks, also if there are none."""
+    """Return a video's `WalkExtractor` and its walks, also if there are none."""
     require_video_extra()
+    from skseqbio.video.extraction import WalkExtractor
     from skseqbio.video.frames import read_frames
-    from skseqbio.video.survey import Survey
 
-    def read(turns: int) -> tuple[Survey, list[tuple[Crossing, PackedWalk]]]:
-        survey = Survey(segmenter)
+    def read(turns: int) -> tuple[WalkExtractor, list[tuple[Crossing, PackedWalk]]]:
+        extractor = WalkExtractor(segmenter)
         found = [
-            (_crossing(path), PackedWalk(figure.paste(survey.shape) for figure in path.figures))
-            for path in survey.walks(read_frames(file, resolution, turns, verbose))
+            (_crossing(track), PackedWalk(each.paste(extractor.shape) for each in track.detections))
+            for track in extractor.walks(read_frames(file, resolution, turns, verbose))
         ]
         found.sort(key=lambda pair: pair[0].first_frame)
-        return survey, [pair for pair in found if pair[1].find_track()]
+        return extractor, [pair for pair in found if pair[1].find_track()]
 
-    survey, found = read(0)
-    if turns := survey.turns_to_upright():  # The video lies on its side, with no rotation tag.
-        survey, found = read(turns)
+    extractor, found = read(0)
+    if turns := extractor.turns_to_upright():  # The video lies on its side, with no rotation tag.
+        extractor, found = read(turns)
     if not found:
-        return survey, []
+        return extractor, []
     crossings, walks = zip(*found, strict=True)
     for walk, walker in zip(walks, number_walkers(crossings, walks), strict=True):
         walk.video, walk.walker = str(file.absolute()), walker
-    return survey, list(walks)
+    return extractor, list(walks)
 
 
-def _crossing(path: Any) -> Crossing:
-    goes_right = path.figures[-1].axis > path.figures[0].axis
-    clothes = np.median([figure.tones for figure in path.figures], axis=0)
-    return Crossing(path.times[0], path.times[-1], goes_right, clothes)
+def _crossing(track: Any) -> Crossing:
+    goes_right = track.detections[-1].axis > track.detections[0].axis
+    clothes = np.median([each.colours for each in track.detections], axis=0)
+    return Crossing(track.times[0], track.times[-1], goes_right, clothes)
 
 
 def load_videos(

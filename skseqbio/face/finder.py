@@ -16,7 +16,7 @@ from skseqbio._samples import as_face, as_samples, is_absent
 from skseqbio._stateless import StatelessTransformer
 from skseqbio._types import Samples
 from skseqbio.face._images import as_grey, check_size
-from skseqbio.face.crop_network import (
+from skseqbio.face.crops import (
     PROBABLE_CROP,
     SURE_CROP,
     THUMBNAIL,
@@ -32,7 +32,7 @@ _MIN_SCORE_MARGIN = 10  # By how much a face within a picture must outscore the 
 _DOUBTFUL_SCORE = 31  # Things that are not faces sometimes reach this score.
 _CENTRE_RADIUS = 0.15  # The middle of a picture, as a fraction of its width and height.
 #: If a second face has this fraction of the first one's prominence, it is unclear who is meant.
-RIVALRY = 0.75
+AMBIGUOUS_PROMINENCE = 0.75
 _N_LEVELS = 1000.3  # Not a whole number, so that no 8-bit grey level rounds from half-way.
 _BATCH_SIZE = 8  # Pictures whose `crop_scores` are computed together, in one joblib task.
 
@@ -282,7 +282,7 @@ def _most_prominent(faces: list[Face], photo: Image.Image) -> list[Face]:
     is_portrait = (off_centre < _CENTRE_RADIUS) & (sides > photo.width / 3)
     prominence = sides / (1 + off_centre) * (1 + is_portrait)
     order = np.argsort(-prominence)
-    return [faces[i] for i in order if prominence[i] >= RIVALRY * prominence.max()]
+    return [faces[i] for i in order if prominence[i] >= AMBIGUOUS_PROMINENCE * prominence.max()]
 
 
 def _as_faces(found: ArrayLike, photo: Image.Image) -> list[Face]:

@@ -2,7 +2,7 @@
 
 For walks, `frames` decodes the file and `background` estimates the empty scene. `bodies` detects
 the people in each frame, and `tracks` follows them and cuts their tracks into crossings of the
-picture. `survey` runs these steps, and `walkers` tells which crossings are the same person's.
+picture. `extraction` runs these steps, and `walkers` groups the crossings by person.
 
 Only this module, `walkers` and `face_tracks` can be imported without the ``video`` extra.
 """

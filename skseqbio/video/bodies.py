@@ -49,7 +49,7 @@ class Detection:
     pixels: Mask  #: The mask within the box.
     box: Box
     axis: float  #: The mean column of the upper body.
-    tones: NDArray[np.float64]  #: The mean colours of the upper and the lower body.
+    colours: NDArray[np.float64]  #: The mean colours of the upper and the lower body.
     flaw: Flaw | None
 
     def paste(self, shape: tuple[int, ...]) -> Mask:
@@ -169,9 +169,9 @@ def _shapes_in(mask: Mask, shortest: float, limit: int) -> list[tuple[Box, Mask]
 def _describe(box: Box, pixels: Mask, pair: FramePair, is_hidden: bool) -> Detection:
     """Measure one shape, and check it for flaws."""
     hip = box.height // 2
-    colours = pair.frame[box.slices]
+    image = pair.frame[box.slices]
     halves = (np.s_[:hip], np.s_[hip:])
-    tones = np.array([colours[half][pixels[half]].mean(axis=0) for half in halves])
+    colours = np.array([image[half][pixels[half]].mean(axis=0) for half in halves])
     axis = box.left + float(np.nonzero(pixels[:hip])[1].mean())
     head_width = pixels[: box.height // 9].sum(axis=1).mean() / box.height
 
@@ -182,7 +182,7 @@ def _describe(box: Box, pixels: Mask, pair: FramePair, is_hidden: bool) -> Detec
         flaw = Flaw.HIDDEN
     elif head_width > _MAX_HEAD_WIDTH or box.width > box.height:
         flaw = Flaw.SHAPELESS
-    return Detection(pixels, box, axis, tones, flaw)
+    return Detection(pixels, box, axis, colours, flaw)
 
 
 def _is_cut(box: Box, pixels: Mask, pair: FramePair) -> bool:

@@ -13,7 +13,7 @@ from skseqbio._types import Floats
 from skseqbio.face import FoundFace
 from skseqbio.video import Box
 
-MOST_FACES_KEPT = 5  # Per person.
+MAX_FACES_KEPT = 5  # Per person.
 
 # Thresholds on the cosine similarity of two faces' vectors.
 _SAME_PERSON = 0.7  # Different people hardly ever reach this.
@@ -134,4 +134,4 @@ def _sharpest_distinct(sightings: list[Sighting]) -> list[Sighting]:
     for sighting in sorted(sightings, key=lambda sighting: -sighting.sharpness):
         if all(sighting.vector @ other.vector < _DUPLICATE for other in kept):
             kept.append(sighting)
-    return kept[:MOST_FACES_KEPT]
+    return kept[:MAX_FACES_KEPT]

@@ -38,10 +38,10 @@ class Track:
     """The detections of one person, and the numbers of their frames."""
 
     times: list[int] = field(default_factory=list)
-    figures: list[Detection] = field(default_factory=list)
+    detections: list[Detection] = field(default_factory=list)
 
     def select(self, indices: Ints) -> "Track":
-        return Track([self.times[i] for i in indices], [self.figures[i] for i in indices])
+        return Track([self.times[i] for i in indices], [self.detections[i] for i in indices])
 
     def has_ended(self, time: int) -> bool:
         # A short track ends sooner, so that a few false detections do not claim a real walker.
@@ -51,26 +51,26 @@ class Track:
     def expected_axis(self, time: int) -> float:
         """The column that the person reaches by then, if they keep their speed."""
         first = max(0, len(self.times) - _STEP_FRAMES)
-        travel = self.figures[-1].axis - self.figures[first].axis
+        travel = self.detections[-1].axis - self.detections[first].axis
         speed = travel / max(self.times[-1] - self.times[first], 1)
-        return self.figures[-1].axis + speed * (time - self.times[-1])
+        return self.detections[-1].axis + speed * (time - self.times[-1])
 
     def cost(self, detection: Detection, time: int) -> float:
         """How unlike this person a detection is. From 1 upward, it is someone else."""
-        recent = self.figures[-_STEP_FRAMES:]
+        recent = self.detections[-_STEP_FRAMES:]
         height = sorted(each.box.height for each in recent)[len(recent) // 2]
         across = detection.axis - self.expected_axis(time)
         down = detection.box.top - recent[-1].box.top
         terms = (
             np.hypot(across, down) / height / _MAX_DISTANCE,
             np.log(detection.box.height / height) / _MAX_GROWTH,
-            np.abs(detection.tones - recent[-1].tones).mean(axis=1).max() / _MAX_COLOUR_CHANGE,
+            np.abs(detection.colours - recent[-1].colours).mean(axis=1).max() / _MAX_COLOUR_CHANGE,
         )
         return float(np.linalg.norm(terms))
 
     def is_expected_in(self, detection: Detection, time: int) -> bool:
         """Whether the person should be within a detection's box, if the track is long enough."""
-        box, last = detection.box, self.figures[-1].box
+        box, last = detection.box, self.detections[-1].box
         return (
             len(self.times) >= _STEP_FRAMES // 2
             and box.left <= self.expected_axis(time) < box.right
@@ -91,7 +91,7 @@ def follow(frames: Iterable[list[Detection]]) -> Iterator[Track]:
                 owners[index] = Track()
                 tracks.append(owners[index])
             owners[index].times.append(time)
-            owners[index].figures.append(detection)
+            owners[index].detections.append(detection)
     yield from tracks
 
 
@@ -117,8 +117,8 @@ def crossings(track: Track, keep_stationary: bool) -> list[Track]:
     track = _without_faulty_masks(track)
     if len(track.times) < MIN_CROSSING_FRAMES:
         return []
-    heights = np.array([each.box.height for each in track.figures], dtype=float)
-    across = np.array([each.axis for each in track.figures]) / np.median(heights)
+    heights = np.array([each.box.height for each in track.detections], dtype=float)
+    across = np.array([each.axis for each in track.detections]) / np.median(heights)
     # From a few metres away, the logarithm of the height grows by about a third for each body
     # height that a person walks toward the camera.
     toward = 3 * np.log(_smoothed(heights))
@@ -143,8 +143,8 @@ def _without_faulty_masks(track: Track) -> Track:
     def error(values: list[int]) -> NDArray[np.float64]:
         return abs(values / ndimage.median_filter(values, 2 * _STEP_FRAMES + 1, mode="mirror") - 1)
 
-    is_sound = error([each.box.height for each in track.figures]) < _MAX_HEIGHT_ERROR
-    is_sound &= error([int(each.pixels.sum()) for each in track.figures]) < _MAX_AREA_ERROR
+    is_sound = error([each.box.height for each in track.detections]) < _MAX_HEIGHT_ERROR
+    is_sound &= error([int(each.pixels.sum()) for each in track.detections]) < _MAX_AREA_ERROR
     return track.select(np.flatnonzero(is_sound))
 
 
@@ -173,7 +173,7 @@ def _while_moving(indices: Ints, speed: Floats) -> Ints:
 def _leg_motion(track: Track) -> float:
     """How much the spread of the shins varies, in body heights."""
     spreads = []
-    for detection in track.figures:
+    for detection in track.detections:
         _, columns = np.nonzero(detection.pixels[3 * detection.box.height // 4 :])
         spreads.append(columns.std() / detection.box.height)
     return float(np.std(spreads))

@@ -29,4 +29,4 @@ def test_the_shape_of_two_people_who_pass_joins_neither_track():
         )
     one, other = follow(frames)
     assert one.times == other.times == [time for time in range(40) if len(frames[time]) == 2]
-    assert one.figures[-1].axis > other.figures[-1].axis
+    assert one.detections[-1].axis > other.detections[-1].axis

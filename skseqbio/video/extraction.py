@@ -15,7 +15,7 @@ _MAX_CHANGED_FRACTION = 0.4  # If more of the picture has changed, the camera ha
 _WHOLE, _MOVED = "a whole person", "a changed scene, as when the camera moves"
 
 
-class Survey:
+class WalkExtractor:
     """Extracts the walks of one video in a single pass.
 
     Attributes
@@ -39,7 +39,7 @@ class Survey:
         for track in follow(self._detections(frames)):
             yield from crossings(track, keep_stationary=self._segmenter is not None)
 
-    def account(self) -> str:
+    def describe_frames(self) -> str:
         """Describe what the frames showed, for an error message."""
         contents = [f"{count} show {content}" for content, count in self._contents.most_common()]
         return (
