@@ -55,7 +55,7 @@ def save_video(file, frames, rate=15):
         stream = container.add_stream("libx264", rate, {"preset": "veryfast"})
         for number, frame in enumerate(frames):
             if not number:
-                stream.height, stream.width = frame.shape
+                stream.codec_context.height, stream.codec_context.width = frame.shape
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="gray")))
         container.mux(stream.encode())
     return file

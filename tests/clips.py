@@ -86,9 +86,10 @@ def save_clip(file, frames, *, codec="libx264", crf=23, rate=25, size=None, turn
     with av.open(str(file), "w") as container:
         options = {"crf": str(crf), "preset": "veryfast"} if codec == "libx264" else {}
         stream = container.add_stream(codec, rate, options)
-        stream.width, stream.height = (size or (WIDTH, HEIGHT))[:: -1 if turn % 180 else 1]
+        codec = stream.codec_context
+        codec.width, codec.height = (size or (WIDTH, HEIGHT))[:: -1 if turn % 180 else 1]
         if aspect:
-            stream.codec_context.sample_aspect_ratio = aspect
+            codec.sample_aspect_ratio = aspect
         for frame in frames:
             if size:
                 frame = np.asarray(Image.fromarray(frame).resize(size, Image.Resampling.BILINEAR))

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import av
 import numpy as np
+from av.filter import Graph
 from av.video.reformatter import VideoReformatter
 from tqdm.auto import tqdm
 
@@ -51,14 +52,11 @@ def read_timed_frames(
 ) -> Iterator[TimedFrame]:
     """Frames about ``interval`` seconds apart or more, no larger than ``resolution``."""
     try:
+        options = {"format_whitelist": ",".join(_CONTAINERS)}
         # An absolute path is never taken for a URL.
-        with av.open(
-            str(file.absolute()),
-            container_options={"format_whitelist": ",".join(_CONTAINERS)},
-            metadata_errors="replace",
-        ) as container:
+        with av.open(file.absolute(), container_options=options) as container:
             stream = container.streams.best("video")
-            if not isinstance(stream, av.VideoStream) or not stream.width:
+            if not isinstance(stream, av.VideoStream) or not stream.codec_context.width:
                 raise UnreadableFileError(file, "it holds no video")
             _check_limits(file, stream, _stated_seconds(container, stream))
             decoded, total = _decoded(file, container, stream), stream.frames or None
@@ -71,11 +69,11 @@ def read_timed_frames(
 
 
 def _check_limits(file: Path, stream: Any, seconds: float) -> None:
-    if stream.width * stream.height > _MAX_FRAME_PIXELS:
+    width, height = stream.codec_context.width, stream.codec_context.height
+    if width * height > _MAX_FRAME_PIXELS:
         raise UnreadableFileError(
             file,
-            f"its frames have {stream.width} × {stream.height} pixels, past the limit of "
-            f"{_MAX_FRAME_PIXELS:,}",
+            f"its frames have {width} × {height} pixels, past the limit of {_MAX_FRAME_PIXELS:,}",
         )
     if seconds > _MAX_SECONDS:
         raise UnreadableFileError(
@@ -134,7 +132,8 @@ def _thinned(frames: Iterable[Any], stream: Any, interval: float) -> Iterator[tu
 def _upright_and_small(
     frames: Iterable[tuple[Any, float]], stream: Any, resolution: int
 ) -> Iterator[TimedFrame]:
-    width, height = stream.width * float(stream.sample_aspect_ratio or 1), stream.height
+    codec = stream.codec_context
+    width, height = codec.width * float(stream.sample_aspect_ratio or 1), codec.height
     scale = min(1, resolution / min(width, height))
     size = {"width": max(1, round(width * scale)), "height": max(1, round(height * scale))}
     # PyAV's shared converter has threads, for which a forked process would wait for ever.
@@ -154,8 +153,9 @@ def _upright_and_small(
 
 def _interlacing_test(stream: Any) -> Callable[[Any], bool]:
     """A function that tells whether each next frame is interlaced, even if it is not flagged."""
-    graph, to_grey, is_combed = av.filter.Graph(), VideoReformatter().reformat, False
-    form: Any = {"width": stream.width, "height": stream.height, "format": "gray"}
+    graph, to_grey, is_combed = Graph(), VideoReformatter().reformat, False
+    codec = stream.codec_context
+    form: Any = {"width": codec.width, "height": codec.height, "format": "gray"}
     source = graph.add_buffer(**form, time_base=stream.time_base)
     detector = graph.add("idet", f"intl_thres={_INTERLACING_THRESHOLD}")
     graph.link_nodes(source, detector, graph.add("buffersink")).configure()

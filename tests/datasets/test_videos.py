@@ -127,7 +127,7 @@ def test_someone_who_comes_at_the_camera_is_one_walk(tmp_path):
     approach = nobody(40)
     for t, mask in enumerate(RIGHT[:40]):
         rows, columns = np.nonzero(mask)
-        body = Image.fromarray(mask).crop((columns.min(), rows.min(), columns.max(), rows.max()))
+        body = Image.fromarray(mask[rows.min() : rows.max(), columns.min() : columns.max()])
         width, height = (round(side * (0.7 + t / 55)) for side in body.size)
         top, left = (HEIGHT - height) // 2, 70 - width // 2
         approach[t, top : top + height, left : left + width] = body.resize((width, height))

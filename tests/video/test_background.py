@@ -1,18 +1,19 @@
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 from scipy import ndimage
 from skimage import data
 
 from skseqbio.video.background import _median, stabilised, with_backgrounds
 
 
-def test_a_shifted_scene_is_put_back_to_a_part_of_a_pixel():
+def test_a_shifted_scene_is_put_back_to_within_a_quarter_of_a_pixel():
     scene = ndimage.gaussian_filter(data.astronaut()[::2, ::2].astype(float), (1, 1, 0))
     frames = [ndimage.shift(scene, (*shift, 0)) for shift in [(0, 0), (3, -5), (-1.5, 2.5)]]
     inner = slice(10, -10), slice(10, -10)
+    off_by_a_quarter = np.abs(ndimage.shift(scene, (0.25, 0.25, 0)) - scene)[inner].mean()
     for frame, _ in stabilised(frame.clip(0, 255).astype(np.uint8) for frame in frames):
-        assert_allclose(np.abs(frame - scene)[inner].mean(), 0, atol=1.5)
+        assert np.abs(frame - scene)[inner].mean() < off_by_a_quarter
 
 
 @pytest.mark.parametrize("shape", [(135, 225), (130, 220), (128, 192)])

@@ -20,7 +20,7 @@ def write(file, pictures=PICTURES, times=None, codec="libx264", rate=30, **optio
     """``times`` are in milliseconds."""
     with av.open(str(file), "w") as container:
         stream = container.add_stream(codec, rate, options)
-        stream.height, stream.width = pictures.shape[1:]
+        stream.codec_context.height, stream.codec_context.width = pictures.shape[1:]
         if times is not None:
             stream.codec_context.time_base = Fraction(1, 1000)
         for number, picture in enumerate(pictures):
@@ -118,3 +118,10 @@ with joblib.parallel_config(backend="multiprocessing"):
     assert len(load_videos(root, n_jobs=2).data) == 2
 """
     subprocess.run([sys.executable, "-c", code], check=True, timeout=120)
+
+
+def test_a_title_that_is_not_utf_8_does_not_stop_the_reading(tmp_path):
+    file = write(tmp_path / "clip.mkv", codec="ffv1")
+    assert b"Lavf" in file.read_bytes()
+    file.write_bytes(file.read_bytes().replace(b"Lavf", b"Caf\xe9"))
+    assert len(read(file)) == len(PICTURES)
