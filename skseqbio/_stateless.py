@@ -2,9 +2,12 @@
 
 from typing import Any, Self
 
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
+
+from skseqbio._types import Samples
 
 
 class SampleTransformer(TransformerMixin, BaseEstimator):
@@ -18,7 +21,7 @@ class SampleTransformer(TransformerMixin, BaseEstimator):
 class StatelessTransformer(SampleTransformer):
     """Base of transformers whose output for a sample depends on that sample alone."""
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Samples, y: ArrayLike | None = None) -> Self:
         """Do nothing: there is nothing to learn."""
         return self
 

@@ -208,7 +208,7 @@ class HMM(DensityMixin, BaseEstimator):
         scores = score(model, sequences)[:, 0]
         return float(scores[0]) if is_single else scores
 
-    def score(self, X: Samples, y: Any = None) -> float:
+    def score(self, X: Samples, y: ArrayLike | None = None) -> float:
         """The mean log-likelihood per observed frame; higher is better.
 
         Parameters
