@@ -63,7 +63,7 @@ ABLATIONS = {
     "Not straightened": {"straighten": "passthrough"},
     "Every bend straightened": {"straighten__smoothing": 0.03},
     "Not whitened": {"whiten": "passthrough"},
-    "No allowance for slips": {"whiten__row_widths": None},
+    "No allowance for vertical shifts": {"whiten__row_widths": None},
     **{f"No {name} stream": {f"features__{name}": "drop"} for name in STREAMS},
 }
 
